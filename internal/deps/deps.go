@@ -1,0 +1,43 @@
+//go:build deps
+
+// Package deps keeps the chosen libraries in go.mod until their users exist.
+package deps
+
+import (
+	_ "cuelang.org/go/cue/cuecontext"
+	_ "cuelang.org/go/encoding/jsonschema"
+	_ "cuelang.org/go/encoding/yaml"
+	_ "github.com/agnivade/levenshtein"
+	_ "github.com/anthropics/anthropic-sdk-go/v2"
+	_ "github.com/anthropics/anthropic-sdk-go/v2/vertex"
+	_ "github.com/aymanbagabas/go-udiff"
+	_ "github.com/bmatcuk/doublestar/v4"
+	_ "github.com/bradleyfalzon/ghinstallation/v2"
+	_ "github.com/charmbracelet/x/ansi"
+	_ "github.com/fsnotify/fsnotify"
+	_ "github.com/go-git/go-git/v5"
+	_ "github.com/gofrs/flock"
+	_ "github.com/google/go-cmp/cmp"
+	_ "github.com/google/go-github/v62/github"
+	_ "github.com/google/renameio/v2"
+	_ "github.com/jmoiron/sqlx"
+	_ "github.com/pressly/goose/v3"
+	_ "github.com/prometheus/client_golang/prometheus/promhttp"
+	_ "github.com/rogpeppe/go-internal/testscript"
+	_ "github.com/spf13/cobra"
+	_ "github.com/stretchr/testify/require"
+	_ "github.com/tidwall/gjson"
+	_ "github.com/tidwall/sjson"
+	_ "golang.org/x/oauth2/google"
+	_ "golang.org/x/sync/errgroup"
+	_ "golang.org/x/term"
+	_ "golang.org/x/time/rate"
+	_ "k8s.io/client-go/kubernetes/typed/batch/v1"
+	_ "k8s.io/client-go/kubernetes/typed/core/v1"
+	_ "k8s.io/client-go/tools/cache"
+	_ "k8s.io/client-go/tools/clientcmd"
+	_ "k8s.io/client-go/util/workqueue"
+	_ "modernc.org/sqlite"
+	_ "pgregory.net/rapid"
+	_ "sigs.k8s.io/yaml"
+)
