@@ -17,6 +17,7 @@ type admission struct {
 	money, rankMoney   domain.Money
 	ranks, turns, runs int
 	scopes, packs, prs int
+	earmarked          domain.Money // for the scopes that the ground turns under way will lead to
 	// ranking is set while a better issue than any known may be about to turn up.
 	ranking bool
 }
@@ -27,12 +28,13 @@ func newAdmission(l Ledger, p *domain.Profile, now time.Time) *admission {
 		profile: p, holds: l.Holds, now: now, wake: domain.NextDay(now),
 		money:     caps.Daily - l.Spent - l.Reserved,
 		rankMoney: caps.RankDaily - l.RankSpent - l.RankReserved,
-		ranks:     caps.ConcurrentRanks - l.Live[domain.TurnRank],
-		turns:     caps.ConcurrentTurns - l.Live[domain.TurnGround] - l.Live[domain.TurnScope] - l.Live[domain.TurnSelftest],
-		runs:      caps.ConcurrentRuns - l.Live[domain.TurnRun] - l.Live[domain.TurnVerify],
+		ranks:     l.FreeSlots(p, domain.TurnRank),
+		turns:     l.FreeSlots(p, domain.TurnScope),
+		runs:      l.FreeSlots(p, domain.TurnRun),
 		scopes:    caps.ScopesPerDay - l.Scopes - l.Live[domain.TurnGround],
 		packs:     caps.AwaitingApproval - l.Slots[SlotPack],
 		prs:       caps.OpenPRs - l.Slots[SlotPR],
+		earmarked: caps.Scope * domain.Money(l.Live[domain.TurnGround]),
 		ranking:   l.Live[domain.TurnRank] > 0,
 	}
 	for _, h := range l.Holds {
@@ -134,7 +136,7 @@ func (c candidate) toScope() bool {
 // ground turn needs room for that scope as well.
 func (a *admission) need(c candidate) domain.Money {
 	if c.kind == domain.TurnGround && c.toScope() {
-		return c.price + a.profile.Caps.Scope
+		return c.price + a.profile.Caps.Scope + a.earmarked
 	}
 	return c.price
 }
@@ -172,7 +174,7 @@ func (a *admission) room(c candidate) Reason {
 }
 
 func (a *admission) admit(c candidate) {
-	a.money -= a.need(c)
+	a.money -= c.price
 	switch c.kind {
 	case domain.TurnRank:
 		a.rankMoney -= c.price
@@ -187,6 +189,9 @@ func (a *admission) admit(c candidate) {
 		if c.toScope() {
 			a.scopes--
 			a.packs--
+		}
+		if c.kind == domain.TurnGround {
+			a.earmarked += a.profile.Caps.Scope
 		}
 	}
 }

@@ -30,6 +30,18 @@ func (l Ledger) Budget(p *domain.Profile) Budget {
 	return Budget{Daily: p.Caps.Daily, Spent: l.Spent, Reserved: l.Reserved}
 }
 
+// FreeSlots is how many more turns of a kind may be under way at once.
+func (l Ledger) FreeSlots(p *domain.Profile, kind domain.TurnKind) int {
+	switch kind {
+	case domain.TurnRank:
+		return p.Caps.ConcurrentRanks - l.Live[domain.TurnRank]
+	case domain.TurnRun, domain.TurnVerify:
+		return p.Caps.ConcurrentRuns - l.Live[domain.TurnRun] - l.Live[domain.TurnVerify]
+	default:
+		return p.Caps.ConcurrentTurns - l.Live[domain.TurnGround] - l.Live[domain.TurnScope] - l.Live[domain.TurnSelftest]
+	}
+}
+
 // Account is what has been spent against each cap that bounds a turn, open holds included.
 type Account struct {
 	Kind                     domain.TurnKind

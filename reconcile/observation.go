@@ -121,7 +121,7 @@ const (
 // EventKind classifies an entry of the event log.
 type EventKind string
 
-// Event kinds. The last four concern no single issue.
+// Event kinds. The last five concern no single issue.
 const (
 	EventStatus    EventKind = "status"
 	EventUpstream  EventKind = "upstream"
@@ -138,6 +138,7 @@ const (
 	EventRejected EventKind = "config-rejected"
 	EventRendered EventKind = "rendered"
 	EventHold     EventKind = "hold"
+	EventBudget   EventKind = "budget" // once a day, when daily_usd first stops the loop
 )
 
 // Event is something worth remembering.

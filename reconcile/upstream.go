@@ -143,10 +143,12 @@ func (f Flagged) applyTo(d *decider) {
 // safely is left to a person, so that no finished work is paid for again.
 func (a Adopted) applyTo(d *decider) {
 	t := a.Trace
-	if d.Pack != nil || d.Fix != nil {
+	// A restored backup may know the pack, but not the pull request that it has since led to.
+	if d.Fix != nil || d.Pack != nil && (t.FixPull == nil || t.Phase == domain.PullClosed) {
 		return
 	}
 	d.note(EventPublish, "", "adopted from the forge")
+	d.Turn, d.Candidate = nil, nil
 	if o := t.Offer; o != nil && t.PackPull != nil {
 		d.Pack = &Pack{
 			Name: o.Name, Digest: o.Pack.Digest(), Goal: o.Pack.Goal, Content: o.Text.Digest(), Base: o.Proof.Base,

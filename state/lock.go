@@ -1,0 +1,31 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+)
+
+// ErrLocked says that a state folder already has its controller.
+var ErrLocked = errors.New("another controller is using it")
+
+// Lock creates the state folder if need be, and makes the caller its one controller until the
+// lock is closed or the process ends.
+func Lock(dir string) (io.Closer, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("create the state folder (choose another with --state): %w", err)
+	}
+	lock := flock.New(filepath.Join(dir, "controller.lock"))
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		err = ErrLocked
+	}
+	if err != nil {
+		return nil, fmt.Errorf("lock %s: %w", dir, err)
+	}
+	return lock, nil
+}
