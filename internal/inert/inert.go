@@ -36,7 +36,10 @@ func Head(s string, limit int) string {
 	if len(s) <= limit {
 		return s
 	}
-	return strings.ToValidUTF8(s[:max(0, limit-len(ellipsis))], "") + ellipsis
+	if limit < len(ellipsis) {
+		return ""
+	}
+	return strings.ToValidUTF8(s[:limit-len(ellipsis)], "") + ellipsis
 }
 
 // Tail shortens s to at most limit bytes, keeping its end.
@@ -44,5 +47,8 @@ func Tail(s string, limit int) string {
 	if len(s) <= limit {
 		return s
 	}
-	return ellipsis + strings.ToValidUTF8(s[len(s)-max(0, limit-len(ellipsis)):], "")
+	if limit < len(ellipsis) {
+		return ""
+	}
+	return ellipsis + strings.ToValidUTF8(s[len(s)-limit+len(ellipsis):], "")
 }
