@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ var ErrPatch = errors.New("the patch is refused")
 // Applied is a base commit with a patch and an overlay on it.
 type Applied struct {
 	Commit  domain.Commit // a child of the base; the same inputs always give the same one
+	Tree    Tree          // what Commit holds
 	Changes []Change      // what the patch alone did, sorted by path
 }
 
@@ -33,41 +35,71 @@ const applyMemory = 512 << 20
 
 // Apply commits base with patch applied and then overlay laid over it, without a work tree.
 // An overlay's file replaces whatever is in its way, be that a link or a folder.
-// An empty base is the empty tree.
 func (m *Mirror) Apply(ctx context.Context, repo domain.Repo, base domain.Commit, patch []byte, overlay []domain.File) (Applied, error) {
 	if len(patch) > domain.MaxPatchBytes {
 		return Applied{}, fmt.Errorf("%w: it is over the limit of %d MiB", ErrPatch, domain.MaxPatchBytes>>20)
 	}
+	parents := []domain.Commit{base}
+	return with(ctx, m, repo, parents, func(s *store) (applied Applied, err error) {
+		applied.Tree, err = s.edit(ctx, base, func(x index) (err error) {
+			if applied.Changes, err = x.patch(ctx, base, patch); err != nil {
+				return err
+			}
+			return x.overlay(ctx, overlay)
+		})
+		if err != nil {
+			return Applied{}, err
+		}
+		applied.Commit, err = s.commit(ctx, scratch(applied.Tree, parents))
+		return applied, err
+	})
+}
+
+// Replace is Apply for whole files: it empties the folder dir, if one is named, and then lays files
+// over the tree. With an empty base, the tree holds the files alone.
+func (m *Mirror) Replace(ctx context.Context, repo domain.Repo, base domain.Commit, dir string, files []domain.File) (Tree, error) {
 	var parents []domain.Commit
 	if base != "" {
 		parents = append(parents, base)
 	}
-	return with(ctx, m, repo, parents, func(s *store) (applied Applied, err error) {
-		dir, err := os.MkdirTemp(s.path("tmp"), "index")
-		if err != nil {
-			return applied, err
-		}
-		defer os.RemoveAll(dir)
-		x := index{s, dir}
-		if base != "" {
-			if _, err := x.git("read-tree", string(base)).run(ctx); err != nil {
-				return applied, err
+	return with(ctx, m, repo, parents, func(s *store) (Tree, error) {
+		tree, err := s.edit(ctx, base, func(x index) error {
+			if dir != "" {
+				if _, err := x.git("rm", "--quiet", "-r", "--force", "--cached", "--ignore-unmatch", "--", dir).run(ctx); err != nil {
+					return err
+				}
 			}
-		}
-		if applied.Changes, err = x.patch(ctx, base, patch); err != nil {
-			return Applied{}, err
-		}
-		if err := x.overlay(ctx, overlay); err != nil {
-			return Applied{}, err
-		}
-		tree, err := x.git("write-tree").line(ctx)
+			return x.overlay(ctx, files)
+		})
 		if err != nil {
-			return Applied{}, err
+			return "", err
 		}
-		scratch := Signature{Name: "Crucible", Email: "crucible@invalid", When: time.Unix(0, 0)}
-		applied.Commit, err = s.commit(ctx, Revision{Tree: Tree(tree), Parents: parents, Author: scratch, Committer: scratch, Message: "Apply a patch\n"})
-		return applied, err
+		_, err = s.commit(ctx, scratch(tree, parents)) // its lease keeps the tree
+		return tree, err
 	})
+}
+
+func scratch(tree Tree, parents []domain.Commit) Revision {
+	by := Signature{Name: "Crucible", Email: "crucible@invalid", When: time.Unix(0, 0)}
+	return Revision{Tree: tree, Parents: parents, Author: by, Committer: by, Message: "Apply a patch\n"}
+}
+
+// edit returns base's tree as change leaves it.
+func (s *store) edit(ctx context.Context, base domain.Commit, change func(index) error) (Tree, error) {
+	dir, err := os.MkdirTemp(s.path("tmp"), "index")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(dir)
+	x := index{s, dir}
+	if _, err := x.git("read-tree", cmp.Or(string(base), "--empty")).run(ctx); err != nil {
+		return "", err
+	}
+	if err := change(x); err != nil {
+		return "", err
+	}
+	tree, err := x.git("write-tree").line(ctx)
+	return Tree(tree), err
 }
 
 // index is a tree that is being edited, in a scratch folder.

@@ -100,14 +100,3 @@ func (s *store) log(ctx context.Context, args ...string) ([]Revision, error) {
 	}
 	return log, nil
 }
-
-// Contains reports whether commit is head or one of its ancestors.
-func (m *Mirror) Contains(ctx context.Context, repo domain.Repo, head, commit domain.Commit) (bool, error) {
-	return with(ctx, m, repo, []domain.Commit{head, commit}, func(s *store) (bool, error) {
-		_, err := s.git("merge-base", "--is-ancestor", string(commit), string(head)).run(ctx)
-		if answer := (*gitError)(nil); errors.As(err, &answer) && answer.code == 1 {
-			return false, nil
-		}
-		return err == nil, err
-	})
-}

@@ -35,6 +35,18 @@ func (m *Mirror) ReadDir(ctx context.Context, repo domain.Repo, commit domain.Co
 	return files, err
 }
 
+// Names lists what is directly in a folder of a commit: nothing, when there is no such folder.
+func (m *Mirror) Names(ctx context.Context, repo domain.Repo, commit domain.Commit, dir string) ([]string, error) {
+	return with(ctx, m, repo, []domain.Commit{commit}, func(s *store) ([]string, error) {
+		listing, err := s.git("ls-tree", "-z", "--name-only", string(commit), "--", dir+"/").run(ctx)
+		names := records(listing)
+		for i := range names {
+			names[i] = strings.TrimPrefix(names[i], dir+"/")
+		}
+		return names, err
+	})
+}
+
 func (m *Mirror) read(ctx context.Context, repo domain.Repo, commit domain.Commit, path string, want func(string) bool) ([]domain.File, error) {
 	files, err := with(ctx, m, repo, []domain.Commit{commit}, func(s *store) ([]domain.File, error) {
 		if !fs.ValidPath(path) || len(path) > 4096 || strings.Contains(path, "\x00") {
