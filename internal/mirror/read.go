@@ -15,6 +15,9 @@ import (
 // maxReadBytes bounds what one call holds in memory.
 const maxReadBytes = 64 << 20
 
+// ErrTooLarge refuses to read more than that.
+var ErrTooLarge = fmt.Errorf("it is over the limit of %d MiB", maxReadBytes>>20)
+
 // ReadFile returns a regular file of a commit. Anything else at path, such as a link, a folder or
 // nothing, is fs.ErrNotExist.
 func (m *Mirror) ReadFile(ctx context.Context, repo domain.Repo, commit domain.Commit, path string) ([]byte, error) {
@@ -83,7 +86,7 @@ func (s *store) readBlobs(ctx context.Context, entries []string) ([]domain.File,
 			return nil, err
 		}
 		if total += sizes[i]; total > maxReadBytes {
-			return nil, fmt.Errorf("it is over the limit of %d MiB", maxReadBytes>>20)
+			return nil, ErrTooLarge
 		}
 		files[i] = domain.File{Path: name, Executable: fields[0] == modeExecutable}
 		blobs = append(blobs, fields[2]+"\n"...)
