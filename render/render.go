@@ -8,7 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
+	"regexp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,7 +55,7 @@ type controller struct {
 }
 
 func (c controller) files() (map[string][]byte, error) {
-	if holdsCredential(c.ConfigURL) {
+	if credentialInURL.MatchString(c.ConfigURL) {
 		return nil, errors.New("deploy.config_url holds a credential, which would be committed: take it out of the URL and put it in the Secret")
 	}
 	deployment, err := c.deployment()
@@ -92,15 +92,8 @@ func (c controller) files() (map[string][]byte, error) {
 	return files, nil
 }
 
-// holdsCredential allows SSH's user name; over HTTP a lone user name is how tokens are often written.
-func holdsCredential(address string) bool {
-	u, err := url.Parse(address)
-	if err != nil || u.User == nil {
-		return false
-	}
-	_, password := u.User.Password()
-	return password || u.Scheme != "ssh"
-}
+// credentialInURL allows SSH's user name; over HTTP a lone user name is how tokens are often written.
+var credentialInURL = regexp.MustCompile(`(?i)^\s*(https?://[^/]*@|[a-z+]+://[^/]*:[^/]*@)`)
 
 type manifest struct {
 	yaml []byte
