@@ -94,6 +94,40 @@ func (p Price) Cost(u Usage) Money {
 		r.CacheWrite.For(u.CacheWrite) + r.CacheWrite1h.For(u.CacheWrite1h)
 }
 
+// Caching is the dearest kind of cache write that a call may be billed for.
+type Caching int
+
+// Kinds of cache write, cheapest first.
+const (
+	CacheNone Caching = iota
+	CacheShort
+	CacheHour
+)
+
+// Caching is what p may bill a call that asks for no caching: OpenAI writes its cache unasked.
+func (p Provider) Caching() Caching {
+	if p == OpenAI {
+		return CacheShort
+	}
+	return CacheNone
+}
+
+// Worst is the most that a call can cost whose prompt and output have at most so many tokens.
+// It counts on no cache hit, since an entry may expire at any moment.
+func (p Price) Worst(prompt, output int64, caching Caching) Money {
+	at := func(r Rates) Money {
+		input := max(r.Input, r.CacheRead)
+		if caching >= CacheShort {
+			input = max(input, r.CacheWrite)
+		}
+		if caching >= CacheHour {
+			input = max(input, r.CacheWrite1h)
+		}
+		return input.For(prompt) + r.Output.For(output)
+	}
+	return max(at(p.Rates), at(p.At(prompt)))
+}
+
 // For prices tokens at m per million, rounding up. It saturates, so an absurd count cannot wrap to a small cost.
 func (m Money) For(tokens int64) Money {
 	const million, most = 1_000_000, math.MaxInt64 / 16
@@ -119,7 +153,7 @@ func (p *Profile) TurnCap(kind TurnKind) Money {
 	switch kind {
 	case TurnRank:
 		price, _ := p.Price(p.Ranker)
-		return price.Cost(Usage{Input: RankInputTokens, Output: RankOutputTokens})
+		return price.Worst(RankInputTokens, RankOutputTokens, p.Ranker.Provider.Caching())
 	case TurnGround:
 		return p.Caps.Ground
 	case TurnScope:
