@@ -107,10 +107,12 @@ func (a *auth) token(ctx context.Context) (domain.Secret, error) {
 	if a.gate.serverNow().Add(renewalMargin).Before(a.expires) {
 		return a.current, nil
 	}
-	minted, resp, err := a.minter.Apps.CreateInstallationToken(ctx, a.app.InstallationID, nil)
+	timed, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	minted, resp, err := a.minter.Apps.CreateInstallationToken(timed, a.app.InstallationID, &github.InstallationTokenOptions{})
 	if err != nil && resp != nil && resp.StatusCode == http.StatusUnauthorized {
 		// The refusal told us the server's time, which may be all that was wrong.
-		minted, _, err = a.minter.Apps.CreateInstallationToken(ctx, a.app.InstallationID, nil)
+		minted, _, err = a.minter.Apps.CreateInstallationToken(timed, a.app.InstallationID, &github.InstallationTokenOptions{})
 	}
 	if err != nil {
 		var refused *refusal

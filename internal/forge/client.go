@@ -70,7 +70,7 @@ func New(cfg domain.Forge, env domain.Env, opts Options) (*Client, error) {
 func (c *Client) RateLimit() (remaining int, known bool) { return c.gate.remaining() }
 
 func newAPI(base *url.URL, transport http.RoundTripper) *github.Client {
-	api := github.NewClient(&http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: checkRedirect})
+	api := github.NewClient(&http.Client{Transport: transport, CheckRedirect: checkRedirect})
 	api.BaseURL, api.UserAgent = base, "crucible"
 	return api
 }

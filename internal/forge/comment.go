@@ -18,8 +18,8 @@ const maxBody = 60_000
 
 // commentRow is a comment in a conversation or on a line.
 type commentRow struct {
+	speaker
 	ID        int64     `json:"id"`
-	User      account   `json:"user"`
 	Body      string    `json:"body"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`

@@ -12,8 +12,17 @@ import (
 	"github.com/crucible-dev/crucible/internal/domain"
 )
 
-// crowd is the most people whom we ask about one by one without first narrowing them down.
-const crowd = 5
+// crowd is the most newcomers whom we ask about with no sign that they may write.
+const crowd = 10
+
+// regulars are the associations that a stranger cannot take on. They decide whom we ask about, never the answer.
+var regulars = []string{"OWNER", "MEMBER", "COLLABORATOR", "CONTRIBUTOR"}
+
+// speaker is the author of a comment or a review.
+type speaker struct {
+	User        account `json:"user"`
+	Association string  `json:"author_association"`
+}
 
 type account struct {
 	Login domain.Login `json:"login"`
@@ -54,39 +63,46 @@ func (c *Client) CanWrite(ctx context.Context, repo domain.Repo, login domain.Lo
 	return level.Permission == "admin" || level.Permission == "write", err
 }
 
-// markWriters sets CanWrite on those of people who have it.
-func (c *Client) markWriters(ctx context.Context, repo domain.Repo, people []*domain.Person) error {
-	ask := map[domain.Login][]*domain.Person{}
-	for _, p := range people {
-		if !p.Bot && p.Login != "" {
-			ask[p.Login] = append(ask[p.Login], p)
+// writers finds who among speakers, newest first, may write. Anyone can comment on a public
+// repository, so the cost must not grow with the number of newcomers.
+func (c *Client) writers(ctx context.Context, repo domain.Repo, speakers []speaker) (map[domain.Login]bool, error) {
+	var ask, newcomers []domain.Login
+	seen := map[domain.Login]bool{"": true}
+	for _, s := range speakers {
+		switch {
+		case s.User.bot() || seen[s.User.Login]:
+		case slices.Contains(regulars, s.Association):
+			ask = append(ask, s.User.Login)
+		default:
+			newcomers = append(newcomers, s.User.Login)
 		}
+		seen[s.User.Login] = true
 	}
-	if len(ask) > crowd {
-		// However many strangers come, the cost is bounded by the number of writers.
-		writers, _, err := list[account](ctx, c, repo, "/collaborators?permission=push&"+perPage)
+	if len(newcomers) > crowd {
+		// A private member can look like a newcomer. Some credentials may not read this list.
+		listed, _, err := list[account](ctx, c, repo, "/collaborators?permission=push&"+perPage)
 		if isWait(err) {
-			return err
+			return nil, err
 		}
-		for login := range ask {
-			if err == nil && !slices.ContainsFunc(writers, func(w account) bool { return w.Login.Is(login) }) {
-				delete(ask, login)
+		for _, writer := range listed {
+			if slices.Contains(newcomers[crowd:], writer.Login) {
+				ask = append(ask, writer.Login)
 			}
 		}
+		newcomers = newcomers[:crowd]
 	}
-	for login, appearances := range ask {
+	writers := map[domain.Login]bool{}
+	for _, login := range append(ask, newcomers...) {
 		can, err := c.CanWrite(ctx, repo, login)
 		if refusedWith(err, http.StatusForbidden, "push access") {
 			// GitHub tells only writers who the writers are. From a fork we can vouch for nobody,
 			// but must still see the merge.
-			return nil
+			return nil, nil
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
-		for _, p := range appearances {
-			p.CanWrite = can
-		}
+		writers[login] = can
 	}
-	return nil
+	return writers, nil
 }

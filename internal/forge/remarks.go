@@ -28,8 +28,8 @@ func remarkPaths(pull domain.Key) [listCount]string {
 }
 
 type reviewRow struct {
+	speaker
 	ID          int64         `json:"id"`
-	User        account       `json:"user"`
 	State       string        `json:"state"`
 	Body        string        `json:"body"`
 	Commit      domain.Commit `json:"commit_id"`
@@ -44,32 +44,51 @@ var reviewKinds = map[string]domain.RemarkKind{
 	"DISMISSED":         domain.RemarkDismissed,
 }
 
-// remarks reads what others have said on a pull request, oldest first. Within one second GitHub
-// gives no order across lists; reviews go last, so that a request for changes wins such a tie.
-func (c *Client) remarks(ctx context.Context, pull domain.Key) (remarks []domain.Remark, etags [listCount]string, err error) {
-	paths := remarkPaths(pull)
-	var conversation, inline []commentRow
-	var reviews []reviewRow
-	if conversation, etags[conversationList], err = list[commentRow](ctx, c, pull.Repo, paths[conversationList]); err != nil {
-		return nil, etags, err
-	}
-	if inline, etags[inlineList], err = list[commentRow](ctx, c, pull.Repo, paths[inlineList]); err != nil {
-		return nil, etags, err
-	}
-	if reviews, etags[reviewList], err = list[reviewRow](ctx, c, pull.Repo, paths[reviewList]); err != nil {
-		return nil, etags, err
-	}
+// talk is what has been said on a pull request, as GitHub lists it.
+type talk struct {
+	conversation, inline []commentRow
+	reviews              []reviewRow
+	etags                [listCount]string
+}
 
-	for _, row := range conversation {
+func (c *Client) readTalk(ctx context.Context, pull domain.Key) (t talk, err error) {
+	paths := remarkPaths(pull)
+	if t.conversation, t.etags[conversationList], err = list[commentRow](ctx, c, pull.Repo, paths[conversationList]); err != nil {
+		return t, err
+	}
+	if t.inline, t.etags[inlineList], err = list[commentRow](ctx, c, pull.Repo, paths[inlineList]); err != nil {
+		return t, err
+	}
+	t.reviews, t.etags[reviewList], err = list[reviewRow](ctx, c, pull.Repo, paths[reviewList])
+	return t, err
+}
+
+// speakers lists reviewers and then commenters, the newest of each first.
+func (t *talk) speakers() (speakers []speaker) {
+	for _, row := range slices.Backward(t.reviews) {
+		speakers = append(speakers, row.speaker)
+	}
+	for _, row := range slices.Backward(slices.Concat(t.inline, t.conversation)) {
+		if !row.marked() {
+			speakers = append(speakers, row.speaker)
+		}
+	}
+	return speakers
+}
+
+// remarks is what others have said, oldest first. Within one second GitHub gives no order across
+// lists; reviews go last, so that a request for changes wins such a tie.
+func (t *talk) remarks() (remarks []domain.Remark) {
+	for _, row := range t.conversation {
 		if !row.marked() {
 			remarks = append(remarks, row.remark(domain.RemarkComment))
 		}
 	}
 	byID := map[int64]reviewRow{}
-	for _, row := range reviews {
+	for _, row := range t.reviews {
 		byID[row.ID] = row
 	}
-	for _, row := range inline {
+	for _, row := range t.inline {
 		// A comment drafted in a review is said when the review is submitted.
 		review, remark := byID[row.Review], row.remark(domain.RemarkInline)
 		if review.SubmittedAt.After(remark.At) {
@@ -79,7 +98,7 @@ func (c *Client) remarks(ctx context.Context, pull domain.Key) (remarks []domain
 			remarks = append(remarks, remark)
 		}
 	}
-	for _, row := range reviews {
+	for _, row := range t.reviews {
 		// GitHub wraps every lone inline comment in an empty review.
 		if kind, ok := reviewKinds[row.State]; ok && (kind != domain.RemarkComment || row.Body != "") {
 			remarks = append(remarks, domain.Remark{
@@ -88,7 +107,7 @@ func (c *Client) remarks(ctx context.Context, pull domain.Key) (remarks []domain
 		}
 	}
 	slices.SortStableFunc(remarks, func(a, b domain.Remark) int { return a.At.Compare(b.At) })
-	return remarks, etags, nil
+	return remarks
 }
 
 func (r *commentRow) remark(kind domain.RemarkKind) domain.Remark {

@@ -81,7 +81,9 @@ func (c *Client) sendOnce(ctx context.Context, r request) (*reply, error) {
 	if r.etag != "" {
 		req.Header.Set("If-None-Match", r.etag)
 	}
-	resp, err := c.api.BareDo(ctx, req)
+	timed, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	resp, err := c.api.BareDo(timed, req)
 	unchanged := r.etag != "" && resp != nil && resp.StatusCode == http.StatusNotModified
 	if err != nil && !unchanged {
 		return nil, c.auth.explain(ctx, err)

@@ -100,25 +100,27 @@ func (c *Client) sameRemarks(ctx context.Context, pull domain.Key, etags [listCo
 }
 
 // readState reads the lists after the pull request, so whatever they miss changes an ETag that the cursor holds.
-func (c *Client) readState(ctx context.Context, pull domain.Key, row *pullRow, out *reply) (_ domain.PullState, err error) {
-	state := domain.PullState{Phase: row.phase(), Head: row.Head.Commit, MergedBy: row.MergedBy.person()}
-	mark := watchMark{ETag: out.etag, Gist: row.gist(), Doubt: row.UpdatedAt.Add(blindSpot)}
-	mark.settle(out.date)
-	if state.Remarks, mark.Lists, err = c.remarks(ctx, pull); err != nil {
+func (c *Client) readState(ctx context.Context, pull domain.Key, row *pullRow, out *reply) (domain.PullState, error) {
+	talk, err := c.readTalk(ctx, pull)
+	if err != nil {
 		return domain.PullState{}, err
 	}
-	people := []*domain.Person{&state.MergedBy}
+	writers, err := c.writers(ctx, pull.Repo, append([]speaker{{User: row.MergedBy}}, talk.speakers()...))
+	if err != nil {
+		return domain.PullState{}, err
+	}
+	state := domain.PullState{Phase: row.phase(), Head: row.Head.Commit, MergedBy: row.MergedBy.person(), Remarks: talk.remarks()}
+	state.MergedBy.CanWrite = writers[state.MergedBy.Login]
 	for i := range state.Remarks {
-		people = append(people, &state.Remarks[i].By)
-	}
-	if err := c.markWriters(ctx, pull.Repo, people); err != nil {
-		return domain.PullState{}, err
+		state.Remarks[i].By.CanWrite = writers[state.Remarks[i].By.Login]
 	}
 	if len(state.Remarks) > 0 || state.Phase == domain.PullMerged {
 		if state.Rewritten, err = c.forcePushed(ctx, pull); err != nil {
 			return domain.PullState{}, err
 		}
 	}
+	mark := watchMark{ETag: out.etag, Gist: row.gist(), Lists: talk.etags, Doubt: row.UpdatedAt.Add(blindSpot)}
+	mark.settle(out.date)
 	cursor, err := json.Marshal(mark)
 	state.Cursor = domain.WatchCursor(cursor)
 	return state, err

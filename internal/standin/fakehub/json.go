@@ -89,13 +89,11 @@ func (s site) repoJSON(r *Repo) string {
 }
 
 // association says little of access, as on GitHub: a reader is a collaborator too, and a
-// maintainer whose membership is private shows as a contributor.
+// maintainer whose membership is private shows as nobody.
 func association(r *Repo, login domain.Login) string {
 	switch r.roles[lower(login)] {
-	case "":
+	case "", Maintain:
 		return "NONE"
-	case Maintain:
-		return "CONTRIBUTOR"
 	}
 	return "COLLABORATOR"
 }
