@@ -19,6 +19,18 @@ func (r Reader) Plan(p *domain.Profile, now time.Time, also ...domain.Key) (reco
 	return reconcile.Plan(backlog, ledger, p, now), err
 }
 
+// PlanWishes is the admission pass of a command that works, without a daemon, on those of the
+// issues wished for that it attends to.
+func (r Reader) PlanWishes(p *domain.Profile, now time.Time, attends func(domain.Key) bool) (reconcile.Schedule, error) {
+	ledger, err := r.Ledger(now)
+	if err != nil {
+		return reconcile.Schedule{}, err
+	}
+	rows, err := all[issueRow](r, `SELECT doc, spent FROM issues INDEXED BY issues_pinned WHERE pinned`)
+	wished := slices.DeleteFunc(convert(rows, issueRow.issue), func(is *reconcile.Issue) bool { return is.Wish == "" || !attends(is.Key) })
+	return reconcile.Plan(reconcile.Backlog{Issues: wished}, ledger, p, now), err
+}
+
 // Backlog reads every issue that Plan could pick, and counts the rest, in a time that does not
 // grow with their number.
 func (r Reader) Backlog(p *domain.Profile, ledger reconcile.Ledger, now time.Time, also ...domain.Key) (reconcile.Backlog, error) {

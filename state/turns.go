@@ -1,6 +1,7 @@
 package state
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -56,6 +57,15 @@ func (row turnRow) turn() Turn {
 func (r Reader) Turn(name domain.TurnName) (Turn, error) {
 	row, err := one[turnRow](r, selectTurns+`WHERE name = ?`, name)
 	return row.turn(), err
+}
+
+// Terms reads what a turn's token is good for, or answers domain.ErrNoGrant.
+func (r Reader) Terms(name domain.TurnName) (TurnTerms, error) {
+	d, err := one[doc[TurnTerms]](r, `SELECT terms FROM turns WHERE name = ? AND ended_at IS NULL AND NOT revoked`, name)
+	if errors.Is(err, domain.ErrNotFound) || !name.Kind().Paid() {
+		err = domain.ErrNoGrant
+	}
+	return d.v, err
 }
 
 // LiveTurns lists the turns that have not ended, oldest first.

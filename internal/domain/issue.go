@@ -55,6 +55,15 @@ type IssueText struct {
 // Bytes is the stored form of t, as JSON.
 func (t IssueText) Bytes() []byte { return mustJSON(t) }
 
+// String is t as a person reads it.
+func (t IssueText) String() string {
+	parts := []string{t.Title, t.Body}
+	for _, c := range t.Comments {
+		parts = append(parts, string(c.Author)+" commented:", c.Body)
+	}
+	return strings.Join(parts, "\n\n") + "\n"
+}
+
 // Digest is the content hash.
 func (t IssueText) Digest() Digest { return DigestOf(t.Bytes()) }
 

@@ -1,8 +1,13 @@
 package domain
 
+import "strings"
+
 // TurnName names a turn's row, folder and Jobs: "scope-17-ab12cd", at most 40 characters of
 // a DNS label. Its last part is the database's own, so that no two databases share a name.
 type TurnName string
+
+// Kind is the name's first part.
+func (n TurnName) Kind() TurnKind { kind, _, _ := strings.Cut(string(n), "-"); return TurnKind(kind) }
 
 // TurnKind is a stage of paid or slow work.
 type TurnKind string
