@@ -16,7 +16,7 @@ import (
 	"github.com/crucible-dev/crucible/render"
 )
 
-var update = flag.Bool("update", false, "rewrite testdata/full.yaml")
+var update = flag.Bool("update", false, "rewrite testdata/full.yaml and the example's rendered folder")
 
 func full() *domain.Profile {
 	return &domain.Profile{Deploy: &domain.Deploy{

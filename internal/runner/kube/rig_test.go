@@ -40,6 +40,11 @@ func TestMain(m *testing.M) {
 		os.Exit(kube.Main(os.Args[2:]))
 	case len(os.Args) > 1 && os.Args[1] == runner.Command:
 		panic(syscall.Exec("/bin/sh", []string{"sh", runner.SpecFile}, os.Environ()))
+	case len(os.Args) > 1 && os.Args[1] == "autopilot":
+		panic(miniController())
+	case len(os.Args) > 1 && os.Args[1] == "status":
+		fmt.Print(os.Getenv("CRUCIBLE_STATE"))
+		return
 	}
 	os.Exit(m.Run())
 }
@@ -56,7 +61,7 @@ type rig struct {
 	runner  atomic.Pointer[kube.Runner] // nil while the controller is away
 }
 
-func newRig(tb testing.TB) *rig {
+func connect(tb testing.TB) *kubetest.Cluster {
 	c := kubetest.Connect(tb)
 	images.Do(func() {
 		self, err := os.Executable()
@@ -64,6 +69,11 @@ func newRig(tb testing.TB) *rig {
 		c.Image(map[string]string{"crucible": self}, controllerImage)
 		c.Image(nil, toolchainImage)
 	})
+	return c
+}
+
+func newRig(tb testing.TB) *rig {
+	c := connect(tb)
 	r := &rig{Namespace: c.Namespace(), tb: tb, status: c.Listen(), gateway: http.NewServeMux()}
 	deploy := domain.Deploy{Namespace: r.Name, Image: controllerImage, ConfigURL: "https://git.example/config.git", Secret: "crucible", Storage: "1Gi"}
 	files, err := render.Controller(profile, &domain.Profile{Deploy: &deploy})

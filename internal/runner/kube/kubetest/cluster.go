@@ -4,7 +4,6 @@ package kubetest
 import (
 	"bytes"
 	"crypto/rand"
-	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -62,25 +61,13 @@ func (c *Cluster) must(stdin io.Reader, program string, args ...string) string {
 	return out
 }
 
-// Listen returns a plain listener that pods can reach.
+// Listen returns a listener that pods can reach.
 func (c *Cluster) Listen() net.Listener {
 	c.tb.Helper()
 	l, err := net.Listen("tcp", Host+":0")
 	require.NoError(c.tb, err)
 	c.tb.Cleanup(func() { _ = l.Close() })
 	return l
-}
-
-// CertFile is the certificate of ListenTLS. Every image built here trusts it.
-func (c *Cluster) CertFile() string { return filepath.Join(c.dir, "tls.crt") }
-
-// ListenTLS returns a listener for a stand-in, and its https URL: a profile allows http on loopback alone.
-func (c *Cluster) ListenTLS() (l net.Listener, url string) {
-	c.tb.Helper()
-	cert, err := tls.LoadX509KeyPair(c.CertFile(), filepath.Join(c.dir, "tls.key"))
-	require.NoError(c.tb, err)
-	l = tls.NewListener(c.Listen(), &tls.Config{Certificates: []tls.Certificate{cert}})
-	return l, "https://" + l.Addr().String()
 }
 
 // Block makes the node refuse pods' connections to a port, as an enforced NetworkPolicy would.
