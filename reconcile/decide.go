@@ -94,8 +94,8 @@ func (d *decider) grantWish() {
 	if d.Park != nil || d.Fix != nil {
 		d.Wish, d.BumpedAt = "", time.Time{}
 	}
-	if d.Wish != "" && d.Reached(d.Wish) {
-		d.Wish = ""
+	if d.Wish == "" || d.Reached(d.Wish) || d.WishCeiling > 0 && d.Turn == nil && d.Spent >= d.WishCeiling {
+		d.Wish, d.WishCeiling = "", 0
 	}
 }
 

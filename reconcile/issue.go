@@ -31,7 +31,9 @@ type Issue struct {
 
 	BumpedAt time.Time `json:"bumped_at,omitzero"`
 	Wish     Wish      `json:"wish,omitempty"`
-	Park     *Park     `json:"park,omitempty"`
+	// WishCeiling, if set, is the most that Spent may reach for the sake of a WishGround.
+	WishCeiling domain.Money `json:"wish_ceiling,omitempty"`
+	Park        *Park        `json:"park,omitempty"`
 	// ParkAfter takes effect once a stopped run has published what it kept.
 	ParkAfter *Park `json:"park_after,omitempty"`
 	Retry     Retry `json:"retry,omitzero"`

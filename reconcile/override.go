@@ -3,6 +3,7 @@ package reconcile
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/crucible-dev/crucible/internal/domain"
 )
@@ -35,6 +36,8 @@ type Override struct {
 	Actor  domain.Login `json:"actor"`
 	Reason string       `json:"reason,omitempty"` // park: why; rescope: the guidance
 	Wish   Wish         `json:"wish,omitempty"`   // empty takes a wish back
+	// Most, if set, is all that a WishGround may spend, however many tries it takes.
+	Most domain.Money `json:"most,omitempty"`
 	// Digest is the pack that the approver was shown, or the start of its digest. Empty means the one on offer.
 	Digest domain.Digest `json:"digest,omitempty"`
 }
@@ -160,7 +163,7 @@ func (d *decider) bump(o Override) Answer {
 	if d.Park != nil {
 		return d.refuseParked()
 	}
-	d.BumpedAt, d.Retry.NotBefore = d.now, d.now
+	d.BumpedAt, d.Retry.NotBefore = d.now, time.Time{}
 	return d.obey(o, "moved to the front of the queue")
 }
 
@@ -206,6 +209,9 @@ func (d *decider) wish(o Override) Answer {
 	case d.Park != nil:
 		return d.refuseParked()
 	}
-	d.Wish, d.Retry.NotBefore = o.Wish, d.now
+	d.Wish, d.WishCeiling, d.Retry.NotBefore = o.Wish, 0, time.Time{}
+	if o.Most > 0 {
+		d.WishCeiling = d.Spent + o.Most
+	}
 	return d.obey(o, "taken up")
 }

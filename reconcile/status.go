@@ -136,6 +136,9 @@ func (is *Issue) next(p *domain.Profile) (domain.TurnKind, domain.Money) {
 	}
 	if is.Wish == WishGround {
 		kind = domain.TurnGround
+		if is.WishCeiling > 0 {
+			return kind, min(p.Caps.Ground, is.WishCeiling-is.Spent)
+		}
 	}
 	return kind, p.TurnCap(kind)
 }
