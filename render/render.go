@@ -5,6 +5,7 @@
 package render
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,7 +20,8 @@ import (
 )
 
 const (
-	header            = "# Rendered by Crucible from the profile's deploy section. Edit that, not this file.\n"
+	mark              = "# Rendered by Crucible"
+	header            = mark + " from the profile's deploy section. Edit that, not this file.\n"
 	kustomizationFile = "kustomization.yaml"
 	namespaceFile     = "namespace.yaml"
 )
@@ -46,6 +48,11 @@ func Stream(files map[string][]byte) []byte {
 		}
 	}
 	return stream
+}
+
+// IsOurs reports whether a file was rendered, by this version or another, and so may be replaced or removed.
+func IsOurs(file []byte) bool {
+	return bytes.HasPrefix(bytes.TrimPrefix(file, []byte("\ufeff")), []byte(mark))
 }
 
 // controller is all that the manifests are made from.
