@@ -87,7 +87,7 @@ func (c *cli) rootCommand() *cobra.Command {
 	flags.StringVar(&c.state, "state", c.env("CRUCIBLE_STATE"), "state folder; .crucible in a local config folder ($CRUCIBLE_STATE)")
 	flags.BoolVarP(&c.verbose, "verbose", "v", false, "log every step")
 
-	addGroup(root, "Setting up")
+	addGroup(root, "Setting up", c.deployCommand())
 	addGroup(root, "Running the loop")
 	addGroup(root, "Queries")
 	addGroup(root, "Overrides")
