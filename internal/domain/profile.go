@@ -2,6 +2,7 @@ package domain
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -54,6 +55,9 @@ func (p *Profile) ApprovalRepo(of Repo) Repo {
 	}
 	return of
 }
+
+// ListedModels are the models whose prices are built in, in order.
+func ListedModels() []ModelID { return slices.Sorted(maps.Keys(listPrices)) }
 
 // RepoProfile is one repository's settings.
 type RepoProfile struct {
