@@ -41,6 +41,35 @@ func (r Reader) OpenNumbers(repo domain.Repo) ([]int, error) {
 	return all[int](r, `SELECT number FROM issues WHERE repo = ? AND open`, repo)
 }
 
+// ParkedFor lists the open issues whose park has this code, or these words of a person's.
+func (r Reader) ParkedFor(reason string) ([]domain.Key, error) {
+	return all[domain.Key](r, `SELECT repo, number FROM issues WHERE status = 'parked' AND open
+		AND (park_reason = lower(?1) OR park_reason = ?2 AND doc ->> '$.park.detail' = ?1) ORDER BY repo, number`, reason, reconcile.ParkByHand)
+}
+
+// Ungrounded lists the issues that wait with no grounded verdict, the longest untouched first:
+// those are the likeliest to have been implemented meanwhile.
+func (r Reader) Ungrounded() ([]domain.Key, error) {
+	return all[domain.Key](r, `SELECT repo, number FROM issues WHERE stage IN (?, ?, ?) AND NOT excluded ORDER BY updated_at, repo, number`,
+		reconcile.StageUnranked, reconcile.StageUnsure, reconcile.StageRanked)
+}
+
+// Tracked counts one repository's issues.
+type Tracked struct {
+	Repo      domain.Repo
+	All, Open int
+}
+
+// Tracked counts the issues of each repository.
+func (r Reader) Tracked() (map[domain.Repo]Tracked, error) {
+	rows, err := all[Tracked](r, `SELECT repo, sum(n) AS "all", sum(n * open) AS open FROM tally GROUP BY repo`)
+	counts := make(map[domain.Repo]Tracked, len(rows))
+	for _, row := range rows {
+		counts[row.Repo] = row
+	}
+	return counts, err
+}
+
 // Blobs are texts, packs and patches by digest.
 type Blobs map[domain.Digest][]byte
 
