@@ -22,7 +22,7 @@ func (w *world) readRepo() error {
 	return err
 }
 
-func answer(status int, body string, header ...string) func(*http.Response) {
+func answer(status int, body string, header ...string) alteration {
 	return func(r *http.Response) {
 		r.StatusCode, r.Body = status, io.NopCloser(strings.NewReader(body))
 		for i := 0; i < len(header); i += 2 {
@@ -71,7 +71,7 @@ func TestCredentialsAsPeopleSaveThem(t *testing.T) {
 
 func TestFailuresAreClassified(t *testing.T) {
 	for _, c := range []struct {
-		reply    func(*http.Response)
+		reply    alteration
 		obstacle domain.Obstacle
 		after    time.Duration
 	}{
@@ -91,7 +91,7 @@ func TestFailuresAreClassified(t *testing.T) {
 			require.NotContains(w, fmt.Sprintf("%v %+v %#v", err, err, err), fakehub.Token)
 			require.NotContains(w, err.Error(), "\x1b")
 			if require.Equal(w, c.obstacle != "", isWait(err), err); c.obstacle != "" {
-				require.Equal(w, c.after, requireWait(w, err, c.obstacle).After)
+				require.Equal(w, c.after, requireWait(w, err, c.obstacle))
 			}
 		})
 	}
@@ -123,10 +123,10 @@ func TestARateLimitMeansSilenceUntilItsReset(t *testing.T) {
 				play(t, fakehub.Options{}, func(w *world) {
 					w.hub.Advance(skew)
 					limit(w)
-					require.Equal(w, time.Hour, requireWait(w, w.readRepo(), domain.RateLimited).After)
+					require.Equal(w, time.Hour, requireWait(w, w.readRepo(), domain.RateLimited))
 					time.Sleep(time.Hour - time.Second)
 					require.Zero(w, w.cost(func() {
-						require.Equal(w, time.Second, requireWait(w, w.readRepo(), domain.RateLimited).After)
+						require.Equal(w, time.Second, requireWait(w, w.readRepo(), domain.RateLimited))
 						requireWait(w, w.client.SetStatus(w.Context(), widgets, "c0ffee", "judge", true, ""), domain.RateLimited)
 					}))
 					time.Sleep(time.Second)
@@ -141,7 +141,7 @@ func TestALimitThatNamesNoTimeBacksOff(t *testing.T) {
 	play(t, fakehub.Options{}, func(w *world) {
 		w.hub.Inject(fakehub.Fault{Status: http.StatusTooManyRequests, Times: 3})
 		for _, want := range []time.Duration{time.Minute, 2 * time.Minute, 4 * time.Minute} {
-			require.Equal(w, want, requireWait(w, w.readRepo(), domain.RateLimited).After)
+			require.Equal(w, want, requireWait(w, w.readRepo(), domain.RateLimited))
 			time.Sleep(want)
 		}
 		_, known := w.client.RateLimit()
@@ -171,7 +171,7 @@ func TestWritesAreSerialAndPaced(t *testing.T) {
 }
 
 func TestLinksAndRedirectsStayOnOneHost(t *testing.T) {
-	for _, reply := range []func(*http.Response){
+	for _, reply := range []alteration{
 		answer(200, "[]", "Link", `<http://elsewhere.example/issues>; rel="next"`),
 		answer(200, "[]", "Link", `<//127.0.0.1:2/issues>; rel="next"`),
 		answer(301, "", "Location", "http://127.0.0.1:2/repos/acme/widgets/issues"),

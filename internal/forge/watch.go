@@ -34,7 +34,7 @@ func (r *pullRow) gist() string {
 }
 
 // Watch reads a pull request and everything said on it, unless nothing has changed since cursor.
-// Then changed is false, state holds only the same cursor, and GitHub has counted nothing.
+// Then changed is false and state holds only the same cursor.
 func (c *Client) Watch(ctx context.Context, pull domain.Key, cursor domain.WatchCursor) (state domain.PullState, changed bool, err error) {
 	defer wrap(&err, "watch", pull)
 	var mark watchMark

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -128,11 +129,11 @@ func (w *world) openPull() (domain.Key, *fakehub.Thread) {
 	return key, w.hub.Thread(key)
 }
 
-func requireWait(t require.TestingT, err error, obstacle domain.Obstacle) *domain.WaitError {
+func requireWait(t require.TestingT, err error, obstacle domain.Obstacle) (after time.Duration) {
 	var wait *domain.WaitError
 	require.ErrorAs(t, err, &wait)
 	require.Equal(t, obstacle, wait.Obstacle, "%v", err)
-	return wait
+	return wait.After
 }
 
 // transport answers with a function.
@@ -140,8 +141,11 @@ type transport func(*http.Request) (*http.Response, error)
 
 func (f transport) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
+// alteration changes a reply.
+type alteration func(*http.Response)
+
 // altered is the hub with its replies changed.
-func (w *world) altered(change func(*http.Response)) transport {
+func (w *world) altered(change alteration) transport {
 	return func(r *http.Request) (*http.Response, error) {
 		resp, err := w.hub.RoundTrip(r)
 		if err == nil {

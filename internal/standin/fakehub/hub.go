@@ -39,7 +39,7 @@ const Token = "ghp_madeUpForTheStandIn0000000000000000"
 
 // Options choose among the ways that GitHub has been seen to behave.
 type Options struct {
-	// Dir holds the bare repositories. With none the hub runs no git, and branches move by SetBranch.
+	// Dir is an absolute path for the bare repositories. With none the hub runs no git, and branches move by SetBranch.
 	Dir string
 	// Now is the hub's clock; nil is the system's.
 	Now func() time.Time
