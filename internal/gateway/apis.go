@@ -92,7 +92,7 @@ func responsesFields() fields {
 		"content": content, "summary": content, "encrypted_content": sealed,
 		"call_id": scalar, "name": scalar, "namespace": scalar, "arguments": anything, "input": scalar, "output": content,
 		"execution": oneOf("client"), "tools": tool["tools"],
-	}, "content", "encrypted_content", "arguments", "input", "output", "tools") // an id alone refers to stored content
+	}, "content", "summary", "encrypted_content", "arguments", "input", "output", "tools") // an id alone refers to stored content
 	return openAIFields(fields{
 		"max_output_tokens": scalar, "include": list(scalar), "client_metadata": anything,
 		"background": oneOf("false"), "truncation": oneOf("disabled"),
