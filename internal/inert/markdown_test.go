@@ -39,7 +39,7 @@ func render(t *testing.T, markdown string) (structure, text string) {
 	require.NoError(t, gfm.Convert([]byte(markdown+"\n\n# ours"), &page))
 	body, whole := strings.CutSuffix(page.String(), "<h1>ours</h1>\n")
 	require.True(t, whole, "%q swallowed what follows it", markdown)
-	return strings.Join(tags.FindAllString(body, -1), ""), html.UnescapeString(tags.ReplaceAllString(body, ""))
+	return strings.Join(tags.FindAllString(body, -1), ""), html.UnescapeString(tags.ReplaceAllString(body, " "))
 }
 
 func visible(s string) string {

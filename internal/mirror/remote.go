@@ -120,7 +120,9 @@ func (s *store) push(ctx context.Context, u Update) error {
 		return nil
 	case now != u.Old || said(refusal, "(stale info)"):
 		return domain.ErrMoved
-	case said(refusal, "workflow"):
+	case said(refusal, "push protection"):
+		return fmt.Errorf("%w: the forge took something in the commit for a secret; read it before you allow it", refusal)
+	case said(refusal, "update workflow"):
 		return fmt.Errorf("%w: the push carries a change to a CI workflow; if %s is a fork, sync it with its parent", refusal, u.To)
 	}
 	return fmt.Errorf("%w: exempt the branches crucible/** from the protection and rules of %s, or name another repository in push_to or approval.repo", refusal, u.To)
@@ -146,6 +148,8 @@ func obstacle(err error) error {
 	switch {
 	case !errors.As(err, &failure) || diskFault(err):
 		return err
+	case said(err, "is corrupt", "bad object", "not a git repository"):
+		return fmt.Errorf("%w: if the mirror is damaged, delete its folder and it will be fetched again", err)
 	case rateLimited(err):
 		return &domain.WaitError{Obstacle: domain.RateLimited, Err: err}
 	case said(err, "could not read username", "authentication failed", "error: 401", "http 401", "error: 403", "http 403", "' not found"):

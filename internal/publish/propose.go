@@ -93,7 +93,7 @@ func (p *Publisher) placeFix(ctx context.Context, repo domain.RepoProfile, fix d
 			return at, head, err
 		case at.pull != nil && strings.Contains(at.pull.Body, fixMarker(fix.Patch)):
 			return at, "", nil // it is this fix's, though someone has rewritten the branch
-		case at.is(domain.PullOpen):
+		case at.isOpen():
 			return at, "", fmt.Errorf("%w: %s is open with another fix; close it first", domain.ErrMoved, at.pull.URL)
 		}
 	}

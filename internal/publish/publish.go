@@ -78,7 +78,7 @@ func (p *Publisher) fetchTip(ctx context.Context, at *place) (err error) {
 	return unlessMissing(err)
 }
 
-func (at place) is(phase domain.PullPhase) bool { return at.pull != nil && at.pull.Phase == phase }
+func (at place) isOpen() bool { return at.pull != nil && at.pull.Phase == domain.PullOpen }
 
 // record describes the place's pull request, which must exist, as opened with head.
 func (at place) record(head domain.Commit) domain.Pull {

@@ -70,8 +70,8 @@ func outranks(a, b place) bool {
 	switch {
 	case a.pull == nil || b.pull == nil:
 		return b.pull == nil
-	case a.is(domain.PullOpen) != b.is(domain.PullOpen):
-		return a.is(domain.PullOpen)
+	case a.isOpen() != b.isOpen():
+		return a.isOpen()
 	}
 	return !a.pull.CreatedAt.Before(b.pull.CreatedAt)
 }
