@@ -80,7 +80,7 @@ func (o Offered) applyTo(d *decider) {
 
 func (w Watched) applyTo(d *decider) {
 	switch {
-	case d.Fix != nil && d.Fix.Key == w.Pull:
+	case d.Fix != nil && d.Fix.Key == w.Pull && d.Fix.Phase == domain.PullOpen:
 		d.watchFix(w.State)
 	case d.Fix == nil && d.Pack != nil && d.Pack.Offer != nil && d.Pack.Offer.Key == w.Pull:
 		d.watchOffer(w.State)

@@ -68,6 +68,9 @@ func (d *decider) settle() {
 		d.Park, d.ParkAfter, d.Wish, d.BumpedAt = nil, nil, "", time.Time{}
 		return
 	}
+	if d.ParkAfter != nil && !d.running() {
+		d.Park, d.ParkAfter = d.ParkAfter, nil
+	}
 	d.liftPark()
 	d.followClosure()
 	d.parkOnVerdict()
@@ -75,9 +78,6 @@ func (d *decider) settle() {
 	d.limitRounds()
 	if _, known := d.profile.Repo(d.Key.Repo); !known || d.Park != nil {
 		d.stopTurn()
-	}
-	if d.ParkAfter != nil && !d.running() {
-		d.Park, d.ParkAfter = d.ParkAfter, nil
 	}
 	d.grantWish()
 }

@@ -197,6 +197,9 @@ func (is *Issue) Watched() *Pull {
 	if is.Pack == nil || is.Pack.Offer == nil {
 		return nil
 	}
+	if is.Park == nil && is.delivering() && is.Candidate.Proof != nil {
+		return nil // its pull request may exist already, so it is too late to call the work off
+	}
 	// An offer merged by someone who may not approve can still be approved in a comment.
 	if offer := is.Pack.Offer; offer.Phase == domain.PullOpen || !is.approved() && !is.Pack.Voided {
 		return offer

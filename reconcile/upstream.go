@@ -122,8 +122,7 @@ func (d *decider) followClosure() {
 	if d.Upstream.State != domain.IssueClosed {
 		detail = "the issue was " + string(d.Upstream.State)
 	}
-	if d.Park == nil && d.running() {
-		d.stopTurn()
+	if d.stopTurn(); d.Park == nil && d.running() {
 		d.ParkAfter = d.newPark(ParkClosed, detail)
 		return
 	}

@@ -53,14 +53,16 @@ func (r Reader) Backlog(p *domain.Profile, ledger reconcile.Ledger, now time.Tim
 	for _, key := range also {
 		b.take(`WHERE repo = ? AND number = ?`, key.Repo, key.Number)
 	}
+	indexed := slices.Clone(cohorts)
 	for _, row := range rules {
 		// The index is no guide to a repository whose label rules are being previewed.
 		if repo, known := p.Repo(row.Repo); known && repo.Labels.Digest() != row.Rules {
 			b.take(`WHERE repo = ?`, row.Repo)
+			indexed = slices.DeleteFunc(indexed, func(c reconcile.Cohort) bool { return c.Repo == row.Repo })
 		}
 	}
 	for _, stage := range []reconcile.Stage{reconcile.StageUnranked, reconcile.StageUnsure, reconcile.StageRanked, reconcile.StageGrounded} {
-		if repos := unheld(cohorts, stage, p, ledger, now); len(repos) > 0 {
+		if repos := unheld(indexed, stage, p, ledger, now); len(repos) > 0 {
 			// One more than can start, so that Plan sees who is left waiting for a slot.
 			b.take(`INDEXED BY issues_in_order WHERE stage = ? AND NOT excluded AND repo IN (SELECT value FROM json_each(?))
 				AND NOT pinned AND not_before <= ? AND edited_at <= ?

@@ -35,7 +35,7 @@ func (c *Client) Remote(ctx context.Context, repo domain.Repo) (domain.Remote, e
 	}
 	remote := domain.Remote{URL: info.CloneURL, DefaultBranch: info.DefaultBranch}
 	if c.hosts(info.CloneURL) {
-		remote.Token, err = c.auth.token(ctx)
+		remote.Token, err = c.Token(ctx)
 	}
 	return remote, err
 }
@@ -47,10 +47,11 @@ func (c *Client) hosts(cloneURL string) bool {
 	if err != nil {
 		return false
 	}
-	api := origin(c.gate.base)
-	cloud := api == "https://api.github.com" || strings.HasSuffix(api, ".ghe.com")
-	return origin(clone) == api || cloud && origin(clone) == strings.Replace(api, "://api.", "://", 1) || isLoopback(clone) && isLoopback(c.gate.base)
+	return servesGit(c.gate.base, clone) || isLoopback(clone) && isLoopback(c.gate.base)
 }
+
+// Token is a credential that git can use now.
+func (c *Client) Token(ctx context.Context) (domain.Secret, error) { return c.auth.token(ctx) }
 
 // Branches returns the head of each branch whose name starts with prefix.
 func (c *Client) Branches(ctx context.Context, repo domain.Repo, prefix string) (_ map[domain.Branch]domain.Commit, err error) {
