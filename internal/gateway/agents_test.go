@@ -50,7 +50,7 @@ func TestRealAgents(t *testing.T) {
 				cmd := exec.CommandContext(t.Context(), claude, "-p", "go", "--bare", "--model", string(id), "--output-format", "json", "--allowedTools", "Bash")
 				if model.Provider == domain.OpenAI {
 					cmd = exec.CommandContext(t.Context(), codex, "exec", "--json", "--skip-git-repo-check", "--sandbox", "danger-full-access", "-m", string(id),
-						"-c", `web_search="disabled"`, "-c", `model_provider="g"`,
+						"-c", `web_search="disabled"`, "-c", "features.view_image=false", "-c", `model_provider="g"`,
 						"-c", fmt.Sprintf(`model_providers.g={name="g",base_url="%s/v1",env_key="TOKEN",wire_api="responses"}`, server.URL), "go")
 				}
 				cmd.Dir = t.TempDir()

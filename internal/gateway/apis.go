@@ -110,7 +110,7 @@ func chatFields() fields {
 		"frequency_penalty": scalar, "presence_penalty": scalar, "logprobs": scalar,
 		"messages": list(counted(object(fields{
 			"role": scalar, "name": scalar, "refusal": scalar, "annotations": anything, "tool_call_id": scalar,
-			"reasoning": dormant, "reasoning_content": dormant, "audio": oneOf(), "function_call": anything,
+			"reasoning": dormant, "reasoning_content": dormant, "function_call": anything,
 			"content":    textOr(list(object(fields{"type": oneOf("text", "refusal"), "text": scalar, "refusal": scalar}))),
 			"tool_calls": list(object(fields{"type": oneOf("function"), "id": scalar, "index": scalar, "function": anything})),
 		}))),

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"encoding/binary"
 	"hash/maphash"
 	"slices"
 	"strconv"
@@ -163,14 +164,13 @@ func TextTokens(text string) int64 { return jsonTokens(quote(text)) }
 func jsonTokens(raw []byte) int64 {
 	tokens := len(raw) + bytes.Count(raw, []byte(",")) + bytes.Count(raw, []byte(":"))
 	for i := 0; i < len(raw); {
-		if raw[i] < utf8.RuneSelf {
-			i++
-			continue
+		if i += asciiRun(raw[i:]); i < len(raw) {
+			r, size := utf8.DecodeRune(raw[i:])
+			tokens, i = tokens+growth(r, size), i+size
 		}
-		r, size := utf8.DecodeRune(raw[i:])
-		tokens, i = tokens+growth(r, size), i+size
 	}
-	for rest, found := raw, true; ; {
+	for rest := raw; ; {
+		var found bool
 		if _, rest, found = bytes.Cut(rest, []byte(`\u`)); !found || len(rest) < 4 {
 			return int64(tokens)
 		}
@@ -179,6 +179,18 @@ func jsonTokens(raw []byte) int64 {
 			tokens += growth(rune(code), len(`\u0000`))
 		}
 	}
+}
+
+// asciiRun is the length of b's ASCII start. It reads by words, since every new prompt passes through it.
+func asciiRun(b []byte) int {
+	rest := b
+	for len(rest) >= 16 && (binary.LittleEndian.Uint64(rest)|binary.LittleEndian.Uint64(rest[8:]))&0x8080808080808080 == 0 {
+		rest = rest[16:]
+	}
+	for len(rest) > 0 && rest[0] < utf8.RuneSelf {
+		rest = rest[1:]
+	}
+	return len(b) - len(rest)
 }
 
 // growth is how many bytes a character written in size bytes may gain by normalisation.

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +25,7 @@ type call struct {
 	turn    *turn
 	req     *request
 	client  context.Context
-	answer  chan *http.Response // takes exactly one
+	answer  chan *answer // takes exactly one
 
 	admitted *admission
 	access   access
@@ -76,15 +75,12 @@ func (c *call) decline(err error) {
 }
 
 func (c *call) forward(ctx context.Context, heard func()) {
-	limitName := c.req.api.limitName
-	if _, renamed := c.gateway.newLimitName.Load(c.grant.Model); renamed && c.req.api == chatAPI {
-		limitName = newChatLimit
-	}
+	dialect := c.dialect()
 	var limit int64
 	if c.admitted != nil {
 		limit = c.admitted.limit
 	}
-	res, sent, err := c.gateway.send(ctx, c.access, c.req, c.req.rewrite(limitName, limit))
+	res, sent, err := c.gateway.send(ctx, c.access, c.req, dialect.betas, c.req.rewrite(dialect.limitName, limit))
 	if err != nil {
 		c.fail(ending{unbilled: !sent, err: c.outage(ctx, err)})
 		return
@@ -107,10 +103,7 @@ func (c *call) forward(ctx context.Context, heard func()) {
 		}
 		c.finish(c.metered(m))
 		c.answer <- respond(res.StatusCode, relayedHeader(res), body)
-	case res.StatusCode == http.StatusBadRequest && c.req.api == chatAPI && limitName != newChatLimit && bytes.Contains(body, []byte(newChatLimit)) && bytes.Contains(body, []byte("not supported")):
-		// Some servers ignore the new name, which would leave a call unlimited, while those
-		// that dislike the old one say so, unbilled. So the old one is tried first.
-		c.gateway.newLimitName.Store(c.grant.Model, true)
+	case c.learn(dialect, readFault(res.StatusCode, body)):
 		c.forward(ctx, heard)
 	default:
 		c.rejected(res, body)
@@ -123,7 +116,7 @@ func (c *call) stream(ctx context.Context, res *http.Response, heard func()) {
 	body, out := io.Pipe()
 	defer context.AfterFunc(c.client, func() { out.CloseWithError(c.client.Err()) })()
 	defer context.AfterFunc(ctx, func() { out.CloseWithError(context.Cause(ctx)) })()
-	c.answer <- &http.Response{StatusCode: res.StatusCode, Header: relayedHeader(res), Body: body, ContentLength: -1}
+	c.answer <- &answer{res.StatusCode, relayedHeader(res), body}
 
 	m := newMeter(c.req)
 	err := m.follow(res.Body, func(event []byte) {

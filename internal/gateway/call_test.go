@@ -115,7 +115,7 @@ func TestErrorEventAfterA200(t *testing.T) {
 	r := newRig(t, anthropicModel, domain.Dollar, nil, func(o *gateway.Options) {
 		o.Transport = transportFunc(func(*http.Request) (*http.Response, error) {
 			events := "event: error\r\ndata: " + `{"type":"error","error":{"type":"overloaded_error","message":"` + providerKey + `"}}` + "\r\n\r\n"
-			return &http.Response{StatusCode: 200, Header: http.Header{"Content-Type": {"text/event-stream"}}, Body: io.NopCloser(strings.NewReader(events))}, nil
+			return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"text/event-stream"}}, Body: io.NopCloser(strings.NewReader(events))}, nil
 		})
 	})
 	got := r.post(messagesPath, hello(messagesPath, true))

@@ -105,8 +105,7 @@ func (g *Gateway) RoundTrip(r *http.Request) (*http.Response, error) {
 	if res == nil {
 		return nil, context.Cause(r.Context())
 	}
-	res.Request = r
-	return res, nil
+	return &http.Response{StatusCode: res.status, Header: res.header, Body: res.body, ContentLength: -1, Request: r}, nil
 }
 
 // Forget aborts the open calls of a turn that has ended, waits until they are booked, and drops

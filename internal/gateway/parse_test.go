@@ -101,13 +101,13 @@ func FuzzRequest(f *testing.F) {
 			MaxTokens int64 `json:"max_tokens"`
 			Stream    bool
 		}
-		require.NoError(t, json.Unmarshal(req.rewrite("max_tokens", 7), &got))
+		require.NoError(t, json.Unmarshal(bytes.Join(req.rewrite("max_tokens", 7), nil), &got))
 		require.Equal(t, []any{"m", int64(7), req.stream}, []any{got.Model, got.MaxTokens, got.Stream})
 	})
 }
 
 func TestBoundCoversNormalisation(t *testing.T) {
-	for _, raw := range []string{`"ﷺ"`, `"\ufdfa"`, `"\uFDFA㌀"`, `"\ud834\udd60"`, "\"\xff\""} {
+	for _, raw := range []string{`"ﷺ"`, `"a run of plain text ﷺ and another one"`, `"\ufdfa"`, `"\uFDFA㌀"`, `"\ud834\udd60"`, "\"\xff\""} {
 		var text string
 		require.NoError(t, json.Unmarshal([]byte(raw), &text))
 		require.GreaterOrEqual(t, jsonTokens([]byte(raw)), int64(len(norm.NFKC.String(text))), raw)

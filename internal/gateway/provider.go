@@ -1,13 +1,14 @@
 package gateway
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 
@@ -85,10 +86,13 @@ func vertexHost(region string) string {
 
 // send posts a body, with none of the client's headers but those that parseRequest kept.
 // After an error, sent says whether the provider may have received the whole request.
-func (g *Gateway) send(ctx context.Context, a access, req *request, body []byte) (_ *http.Response, sent bool, _ error) {
+func (g *Gateway) send(ctx context.Context, a access, req *request, betas []string, body net.Buffers) (_ *http.Response, sent bool, _ error) {
 	header, path := req.header.Clone(), req.api.path
 	header.Set("Content-Type", "application/json")
 	header.Set("User-Agent", "crucible")
+	if len(betas) > 0 {
+		header.Set("Anthropic-Beta", strings.Join(betas, ","))
+	}
 	if req.model.Provider == domain.Anthropic {
 		header.Set("X-Api-Key", a.secret.Reveal())
 	} else if a.secret != "" {
@@ -106,8 +110,11 @@ func (g *Gateway) send(ctx context.Context, a access, req *request, body []byte)
 	}
 
 	up := &upload{body: body}
-	out := (&http.Request{Method: http.MethodPost, URL: a.root.JoinPath(path), Header: header, ContentLength: int64(len(body)), GetBody: up.open}).WithContext(ctx)
+	out := (&http.Request{Method: http.MethodPost, URL: a.root.JoinPath(path), Header: header, GetBody: up.open}).WithContext(ctx)
 	out.Body, _ = up.open()
+	for _, part := range body {
+		out.ContentLength += int64(len(part))
+	}
 	res, err := g.opts.Transport.RoundTrip(out)
 	if err != nil {
 		return nil, up.stop(), err
@@ -118,14 +125,14 @@ func (g *Gateway) send(ctx context.Context, a access, req *request, body []byte)
 // upload knows whether the transport took a body's last byte. If it did not, no provider can have
 // billed the call, whatever went wrong: the name, the connection or the handshake.
 type upload struct {
-	body []byte
+	body net.Buffers
 
 	mu             sync.Mutex
 	whole, stopped bool
 }
 
 func (u *upload) open() (io.ReadCloser, error) {
-	return io.NopCloser(uploadReader{u, bytes.NewReader(u.body)}), nil
+	return io.NopCloser(&uploadReader{u, slices.Clone(u.body)}), nil
 }
 
 // stop makes the answer final, since a transport may read on after it has failed.
@@ -138,16 +145,16 @@ func (u *upload) stop() (whole bool) {
 
 type uploadReader struct {
 	*upload
-	rest *bytes.Reader
+	rest net.Buffers
 }
 
-func (r uploadReader) Read(p []byte) (int, error) {
+func (r *uploadReader) Read(p []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.stopped {
 		return 0, io.ErrClosedPipe
 	}
 	n, err := r.rest.Read(p)
-	r.whole = r.whole || r.rest.Len() == 0
+	r.whole = r.whole || len(r.rest) == 0
 	return n, err
 }

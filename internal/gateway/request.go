@@ -1,15 +1,14 @@
 package gateway
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -20,15 +19,12 @@ import (
 
 const leastThinkingBudget = 1024
 
-// dearBetas change a call's price by the header alone. Any other beta that costs money needs a
-// field of the body, which is refused there.
-var dearBetas = []string{"context-1m-", "fast-mode-", "server-side-fallback-", "fallback-credit-"}
-
 // request is a vetted request.
 type request struct {
 	api     *api
 	model   domain.Model
 	header  http.Header // what is passed on
+	betas   []string
 	members []member
 
 	maxTokens int64
@@ -48,7 +44,10 @@ type member struct {
 
 func parseRequest(api *api, model domain.Model, header http.Header, body []byte) (*request, error) {
 	req := &request{api: api, model: model, header: passedHeader(model.Provider, header), caching: model.Provider.Caching(), sealed: map[uint64]int64{}}
-	req.settings = fmt.Append(nil, api.path, req.header)
+	if !api.openAI {
+		req.betas = passedBetas(header)
+	}
+	req.settings = fmt.Append(nil, api.path, req.header, req.betas)
 	s := scanner{data: body, req: req}
 	s.hash.SetSeed(seed)
 	var err error
@@ -95,13 +94,6 @@ func passedHeader(provider domain.Provider, in http.Header) http.Header {
 	if provider == domain.Anthropic {
 		out.Set("Anthropic-Version", cmp.Or(in.Get("Anthropic-Version"), "2023-06-01"))
 	}
-	betas := strings.FieldsFunc(strings.Join(in.Values("Anthropic-Beta"), ","), func(r rune) bool { return r == ',' || r == ' ' })
-	betas = slices.DeleteFunc(betas, func(beta string) bool {
-		return slices.ContainsFunc(dearBetas, func(dear string) bool { return strings.Contains(strings.ToLower(beta), dear) })
-	})
-	if len(betas) > 0 {
-		out.Set("Anthropic-Beta", strings.Join(betas, ","))
-	}
 	return out
 }
 
@@ -114,8 +106,8 @@ func (r *request) get(key string) []byte {
 	return nil
 }
 
-// rewrite is the body for the provider, with its output limited to limit tokens.
-func (r *request) rewrite(limitName string, limit int64) []byte {
+// rewrite is the body for the provider, with its output limited to limit tokens. The prompt is not copied.
+func (r *request) rewrite(limitName string, limit int64) net.Buffers {
 	members := slices.Clone(r.members)
 	drop := func(key string) { members = slices.DeleteFunc(members, func(m member) bool { return m.key == key }) }
 	set := func(key string, value []byte) { drop(key); members = append(members, member{key, value}) }
@@ -146,7 +138,7 @@ func (r *request) rewrite(limitName string, limit int64) []byte {
 	for _, m := range members {
 		parts, separator = append(parts, []byte(separator+`"`+m.key+`":`), m.value), ","
 	}
-	return bytes.Join(append(parts, []byte("}")), nil)
+	return append(parts, []byte("}"))
 }
 
 // quote writes a JSON string.

@@ -145,3 +145,29 @@ func TestThinkingBudgetFollowsALoweredLimit(t *testing.T) {
 	call := r.provider.Calls()[0]
 	require.Equal(t, call.MaxTokens*3/4, gjson.GetBytes(call.Body, "thinking.budget_tokens").Int())
 }
+
+func TestBetaThatTheProviderDoesNotKnowIsDropped(t *testing.T) {
+	r := newRig(t, anthropicModel, domain.Dollar, func(req fakemodel.Request) fakemodel.Reply {
+		if req.Header.Get("Anthropic-Beta") != "known" {
+			return fakemodel.Reply{Status: 400, Text: "Unexpected value(s) `new`, `newer` for the `anthropic-beta` header."}
+		}
+		return fakemodel.Reply{}
+	})
+	for _, c := range []struct {
+		betas         string
+		status, calls int
+	}{{"new,known,newer", 200, 2}, {"new,known", 200, 3}, {"new,unnamed", 400, 4}} {
+		req := newRequest(t.Context(), theTurn, messagesPath, hello(messagesPath, true))
+		req.Header.Set("Anthropic-Beta", c.betas)
+		require.Equal(t, c.status, r.do(req).status)
+		require.Equal(t, c.calls, r.provider.Count())
+	}
+	r.requireExact()
+}
+
+func TestNullFieldsAreLeftOut(t *testing.T) {
+	r := newRig(t, openAIModel, domain.Dollar, nil)
+	got := r.post(chatPath, `{"model":"`+sonnet+`","MAX_TOKENS":null,"max_tokens":null,"messages":[{"role":"user","content":"hello","audio":null}]}`)
+	require.Equal(t, http.StatusOK, got.status, got.body)
+	require.Equal(t, `["model","messages","max_tokens"]`, gjson.GetBytes(r.provider.Calls()[0].Body, "@keys").Raw)
+}

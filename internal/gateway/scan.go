@@ -170,6 +170,9 @@ func (s *scanner) object(allowed fields) (members []member, _ error) {
 		if slices.ContainsFunc(members, func(m member) bool { return m.key == key }) {
 			return within(key, errors.New("given twice"))
 		}
+		if r == nil && s.peek() == 'n' {
+			return anything(s) // SDKs send a reply's empty fields back, and null asks for nothing
+		}
 		if r == nil {
 			return within(inert.Line(key), errUnpriced)
 		}

@@ -3,7 +3,6 @@ package gateway
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -18,8 +17,15 @@ const maxBody = 32 << 20
 
 var errTooLarge = fmt.Errorf("the request is larger than %d MiB", maxBody>>20)
 
+// answer is what the client gets.
+type answer struct {
+	status int
+	header http.Header
+	body   io.ReadCloser
+}
+
 // serve vets a request and starts its call. It returns nil if the client leaves first.
-func (g *Gateway) serve(r *http.Request) *http.Response {
+func (g *Gateway) serve(r *http.Request) *answer {
 	if r.URL.Path == "/api/hello" {
 		return respond(http.StatusOK, jsonHeader(), nil)
 	}
@@ -55,7 +61,7 @@ func (g *Gateway) serve(r *http.Request) *http.Response {
 		return errorResponse(http.StatusBadRequest, err.Error())
 	}
 
-	c := &call{gateway: g, grant: grant, turn: t, req: req, client: client, answer: make(chan *http.Response, 1)}
+	c := &call{gateway: g, grant: grant, turn: t, req: req, client: client, answer: make(chan *answer, 1)}
 	go func() {
 		defer t.calls.Done()
 		defer t.memory.Release(size)
@@ -89,7 +95,7 @@ func readRequest(r *http.Request, api *api, model domain.Model) (*request, error
 }
 
 // refusal words why a call was not made, or got no answer.
-func refusal(err error) *http.Response {
+func refusal(err error) *answer {
 	var overCap *domain.OverCapError
 	var wait *domain.WaitError
 	switch {
@@ -99,8 +105,6 @@ func refusal(err error) *http.Response {
 		return errorResponse(http.StatusBadRequest, overCap.Error()) // the one status on which every agent stops at once
 	case errors.As(err, &wait) && wait.Obstacle == domain.BadCredential:
 		return errorResponse(http.StatusUnauthorized, "the controller has no working credential for the provider; its status says why")
-	case errors.Is(err, context.Canceled):
-		return errorResponse(http.StatusServiceUnavailable, "the call was cancelled")
 	default:
 		return errorResponse(http.StatusServiceUnavailable, "the call could not be completed; the controller's status says why")
 	}
@@ -114,7 +118,7 @@ var errorTypes = map[int]string{
 }
 
 // errorResponse is in Anthropic's shape, which OpenAI's clients read too.
-func errorResponse(status int, message string) *http.Response {
+func errorResponse(status int, message string) *answer {
 	header := jsonHeader()
 	if status < http.StatusInternalServerError {
 		header.Set("X-Should-Retry", "false")
@@ -125,6 +129,6 @@ func errorResponse(status int, message string) *http.Response {
 
 func jsonHeader() http.Header { return http.Header{"Content-Type": {"application/json"}} }
 
-func respond(status int, header http.Header, body []byte) *http.Response {
-	return &http.Response{StatusCode: status, Header: header, Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body))}
+func respond(status int, header http.Header, body []byte) *answer {
+	return &answer{status, header, io.NopCloser(bytes.NewReader(body))}
 }

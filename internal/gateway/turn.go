@@ -32,11 +32,12 @@ const (
 // turn is what the gateway remembers of a turn. The cap depends on none of it: after a
 // restart, bounds are looser until the provider has counted the conversation again.
 type turn struct {
-	ctx    context.Context // ends with the turn
-	abort  context.CancelFunc
-	calls  sync.WaitGroup
-	memory *semaphore.Weighted
-	queue  chan struct{} // taken by the one call that is asking for money; the rest wait in order
+	ctx          context.Context // ends with the turn
+	abort        context.CancelFunc
+	calls        sync.WaitGroup
+	memory       *semaphore.Weighted
+	unknownBetas sync.Map      // those that the provider has refused
+	queue        chan struct{} // taken by the one call that is asking for money; the rest wait in order
 
 	mu      sync.Mutex
 	open    int           // holds not yet settled

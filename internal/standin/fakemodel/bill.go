@@ -13,8 +13,8 @@ import (
 type Rates struct{ Input, Output, CacheWrite, CacheWrite1h, CacheRead float64 }
 
 const (
-	usualModel     domain.ModelID = "claude-sonnet-5-5"
-	leastCacheable                = 512
+	usualModel     = "claude-sonnet-5-5"
+	leastCacheable = 512
 )
 
 var (
