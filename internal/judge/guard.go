@@ -32,7 +32,6 @@ func NewGuard(repo domain.RepoProfile, p *domain.Pack) Guard {
 func (g Guard) Protects(path string) bool {
 	return slices.ContainsFunc(g.Protect, func(pattern string) bool {
 		// A pattern that names a folder protects what is in it.
-		pattern = strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(pattern, "./"), "/"), "/")
 		return doublestar.MatchUnvalidated(pattern, path) || doublestar.MatchUnvalidated(pattern+"/**", path)
 	})
 }
