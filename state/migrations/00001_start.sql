@@ -35,7 +35,8 @@ CREATE TABLE issues (
 ) STRICT;
 
 CREATE INDEX issues_in_order ON issues (stage, tier_order, priority DESC, updated_at DESC, repo, number) WHERE NOT excluded;
-CREATE INDEX issues_by_status ON issues (status, park_reason, open, since);
+-- Its last columns let a list be filtered and searched without reading the rows.
+CREATE INDEX issues_by_status ON issues (status, park_reason, open, since, repo, number, tier, title);
 CREATE INDEX issues_live ON issues (stage) WHERE live;
 CREATE INDEX issues_pinned ON issues (stage) WHERE pinned;
 CREATE INDEX issues_backing_off ON issues (not_before) WHERE not_before > 0;
@@ -156,6 +157,8 @@ CREATE TABLE events (
 ) STRICT;
 
 CREATE INDEX events_by_issue ON events (repo, number);
+CREATE INDEX events_rejected ON events (at) WHERE kind = 'config-rejected';
+CREATE INDEX events_milestones ON events (to_status, repo, number, at) WHERE to_status NOT IN ('', 'new', 'parked');
 
 -- What commands ask of the controller. Numbers are never reused, so nobody reads another's answer.
 CREATE TABLE requests (id INTEGER PRIMARY KEY AUTOINCREMENT, at INTEGER NOT NULL, doc TEXT NOT NULL, answer TEXT) STRICT;
