@@ -82,7 +82,7 @@ func (c controller) container() (corev1.Container, error) {
 		Image:   c.Image,
 		Command: []string{"crucible"},
 		Args: []string{
-			"autopilot", "--listen", fmt.Sprintf(":%d", workload.StatusPort), "--gateway-listen", fmt.Sprintf(":%d", workload.GatewayPort),
+			"autopilot", "--listen", fmt.Sprintf("0.0.0.0:%d", workload.StatusPort), "--gateway-listen", fmt.Sprintf(":%d", workload.GatewayPort),
 		},
 		// Variables rather than flags, so that a command under `kubectl exec` finds the same state.
 		Env: []corev1.EnvVar{

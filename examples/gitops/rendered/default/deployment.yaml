@@ -28,7 +28,7 @@ spec:
       - args:
         - autopilot
         - --listen
-        - :8080
+        - 0.0.0.0:8080
         - --gateway-listen
         - :8081
         command:
