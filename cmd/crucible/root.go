@@ -14,6 +14,7 @@ import (
 
 	"github.com/crucible-dev/crucible/internal/domain"
 	"github.com/crucible-dev/crucible/internal/inert"
+	"github.com/crucible-dev/crucible/internal/runner/local"
 )
 
 // version is stamped into a release's binary.
@@ -28,6 +29,9 @@ type cli struct {
 
 	config, profile, state string
 	verbose                bool
+
+	// localRunner is set by the demo and by tests alone; nil is the sandbox.
+	localRunner func(local.Options) *local.Runner
 }
 
 // Exit codes.
@@ -87,11 +91,11 @@ func (c *cli) rootCommand() *cobra.Command {
 	flags.StringVar(&c.state, "state", c.env("CRUCIBLE_STATE"), "state folder; .crucible in a local config folder ($CRUCIBLE_STATE)")
 	flags.BoolVarP(&c.verbose, "verbose", "v", false, "log every step")
 
-	addGroup(root, "Setting up", c.deployCommand())
-	addGroup(root, "Running the loop")
-	addGroup(root, "Queries")
-	addGroup(root, "Overrides")
-	addGroup(root, "By hand")
+	addGroup(root, "Setting up", c.demoCommand(), c.initCommand(), c.validateCommand(), c.doctorCommand(), c.deployCommand())
+	addGroup(root, "Running the loop", c.triageCommand(), c.autopilotCommand(), c.backupCommand())
+	addGroup(root, "Queries", c.queryCommands()...)
+	addGroup(root, "Overrides", c.overrideCommands()...)
+	addGroup(root, "By hand", c.fixCommand(), c.groundCommand(), c.scopeCommand(), c.checkCommand(), c.selftestCommand(), c.reverifyCommand())
 	return root
 }
 
