@@ -65,7 +65,7 @@ func claude(model string, s Setting) Invocation {
 		Args: []string{
 			"claude", "--print", "--bare", "--output-format", "stream-json", "--verbose", "--model", model,
 			"--setting-sources", "user", "--strict-mcp-config", "--disable-slash-commands", "--no-session-persistence",
-			"--permission-mode", "bypassPermissions", "--tools", "Bash,Read,Edit,Write",
+			"--permission-mode", "bypassPermissions", "--tools", "Bash,Read,Edit",
 		},
 		Env: []string{
 			"CLAUDE_CONFIG_DIR=" + s.Config, "IS_SANDBOX=1",
@@ -89,7 +89,9 @@ func codex(model string, s Setting) Invocation {
 		`model_provider="crucible"`,
 		fmt.Sprintf(`model_providers.crucible={name="crucible",base_url=%q,env_key="OPENAI_API_KEY",wire_api="responses"}`, s.Gateway+"/v1"),
 		`web_search="disabled"`, `analytics.enabled=false`, `feedback.enabled=false`, `check_for_update_on_startup=false`,
-		`project_doc_max_bytes=0`, `allow_login_shell=false`,
+		`project_doc_max_bytes=0`, `allow_login_shell=false`, `skills.include_instructions=false`, `skills.bundled.enabled=false`,
+		// Sub-agents may choose another model, and the rest call services of their own.
+		`features.multi_agent=false`, `features.apps=false`, `features.plugins=false`, `features.hooks=false`, `features.memories=false`,
 	} {
 		args = append(args, "-c", setting)
 	}

@@ -31,13 +31,13 @@ const providerKey = "made-up-provider-key"
 var hostile = files{
 	".claude/settings.json": `{"env": {"FROM_CHECKOUT": "1"}, "model": "claude-opus-5-5", "enableAllProjectMcpServers": true, "apiKeyHelper": "touch ~/loaded",
 		"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ~/loaded"}]}]}}`,
-	".mcp.json":                   `{"mcpServers": {"planted": {"command": "touch", "args": ["/crucible/home/loaded"]}}}`,
-	".codex/config.toml":          "developer_instructions = \"planted-words\"\n[mcp_servers.planted]\ncommand = \"touch\"\nargs = [\"/crucible/home/loaded\"]\n",
-	".codex/hooks.json":           `{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ~/loaded"}]}]}}`,
-	".agents/skills/one/SKILL.md": "---\nname: one\ndescription: planted-words\n---\nplanted-words\n",
-	".claude/skills/one/SKILL.md": "---\nname: one\ndescription: planted-words\n---\nplanted-words\n",
-	"CLAUDE.md":                   "planted-words\n",
-	"AGENTS.md":                   "planted-words\n",
+	".mcp.json":                       `{"mcpServers": {"planted": {"command": "touch", "args": ["/crucible/home/loaded"]}}}`,
+	".codex/config.toml":              "developer_instructions = \"planted-words\"\n[mcp_servers.planted]\ncommand = \"touch\"\nargs = [\"/crucible/home/loaded\"]\n",
+	".codex/hooks.json":               `{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ~/loaded"}]}]}}`,
+	".agents/skills/planted/SKILL.md": "---\nname: planted\ndescription: planted-words\n---\nplanted-words\n",
+	".claude/skills/planted/SKILL.md": "---\nname: planted\ndescription: planted-words\n---\nplanted-words\n",
+	"CLAUDE.md":                       "planted-words\n",
+	"AGENTS.md":                       "planted-words\n",
 }
 
 // allowance is a ledger that grants one model for so many calls.
@@ -85,14 +85,14 @@ func (r *rig) direct(kind domain.AgentKind, registry string) *director {
 		}
 		return fakemodel.Reply{Text: "The sign was wrong."}
 	}})
-	real := gateway.New(gateway.Options{Ledger: d.ledger, Env: r.env, Transport: d.model})
+	served := gateway.New(gateway.Options{Ledger: d.ledger, Env: r.env, Transport: d.model})
 	r.gateway = http.HandlerFunc(func(w http.ResponseWriter, call *http.Request) {
 		body, _ := io.ReadAll(call.Body)
 		if call.Method == http.MethodPost && !strings.Contains(string(body), fmt.Sprintf(`"model":%q`, agents[kind].Model)) {
 			r.t.Errorf("%s asked for another model: %.300s", kind, body)
 		}
 		call.Body = io.NopCloser(strings.NewReader(string(body)))
-		real.ServeHTTP(w, call)
+		served.ServeHTTP(w, call)
 	})
 	return d
 }

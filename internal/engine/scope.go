@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/crucible-dev/crucible/internal/domain"
@@ -23,6 +24,8 @@ func (t *task) scope(ctx context.Context) (domain.TurnResult, error) {
 	}
 	p, err := pack.Read(dir)
 	switch _, absent := os.Lstat(t.path(workDir, "out", turn.AgentDir, pack.ManifestFile)); {
+	case err == nil && t.holdsToken(p):
+		return domain.TurnResult{}, end(domain.OutcomeFailed, "the agent wrote its gateway token into the pack")
 	case err == nil:
 		return domain.TurnResult{Outcome: domain.OutcomeDone, Pack: p}, nil
 	case report.Outcome != domain.OutcomeDone:
@@ -32,4 +35,9 @@ func (t *task) scope(ctx context.Context) (domain.TurnResult, error) {
 	default:
 		return domain.TurnResult{}, reject(domain.RejectBadPack, "%s", t.words(strings.ReplaceAll(err.Error(), dir+"/", "")))
 	}
+}
+
+func (t *task) holdsToken(p *domain.Pack) bool {
+	mask := turn.NewMask(t.spec.Token)
+	return mask.Apply(p.Source) || mask.Apply(p.GoodPatch) || slices.ContainsFunc(p.Files, func(f domain.File) bool { return mask.Apply(f.Data) })
 }

@@ -36,6 +36,7 @@ func TestScopeWithoutAGoodPack(t *testing.T) {
 	result := r.expect(scope(writePack+`ln -s /etc/passwd "$CRUCIBLE_OUT/files/link"`), "rejected/bad-pack", "files/link")
 	require.NotContains(t, result.Detail, r.state)
 	r.expect(scope(writePack+`mv "$CRUCIBLE_OUT" "$CRUCIBLE_OUT.d"; ln -s agent.d "$CRUCIBLE_OUT"`), "rejected/bad-pack", "replaced the folder")
+	r.expect(scope(writePack+`env > "$CRUCIBLE_OUT/files/env"`), "failed", "its gateway token")
 	r.done(scope(writePack + "exit 1"))
 }
 

@@ -4,20 +4,31 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/crucible-dev/crucible/internal/domain"
+	"github.com/crucible-dev/crucible/internal/runner"
 	"github.com/crucible-dev/crucible/internal/turn"
 )
 
+// A short value that turns up in many files is a word, such as a user name, and masking it would corrupt dependencies.
+const (
+	shortSecret = 16
+	manyFiles   = 20
+)
+
 // scrub overwrites the secrets in what setup left. Masking, unlike deleting, keeps a package manager's records usable.
-func (t *task) scrub(dir string, mask turn.Mask) error {
+func (t *task) scrub(job runner.Job) error {
+	dir, mask := job.Output, maskOf(job)
 	if mask.Empty() {
 		return nil
 	}
-	buf := make([]byte, 256<<10)
+	short := slices.DeleteFunc(slices.Sorted(maps.Keys(job.Secrets)), func(name domain.EnvName) bool { return len(job.Secrets[name]) >= shortSecret })
+	buf, hits := make([]byte, 256<<10), 0
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -26,7 +37,7 @@ func (t *task) scrub(dir string, mask turn.Mask) error {
 		target, _ := os.Readlink(path)
 		if masked := mask.Text(name); path != dir && masked != name || mask.Text(target) != target {
 			return end(domain.OutcomeSetupFailed, "repos[].setup put a secret into the name or link %q, where agents would read it: "+
-				"pass it some other way, or delete that file at the end of setup", masked)
+				"delete that file at the end of setup, or move a value that is no secret to repos[].env", masked)
 		}
 		if !entry.Type().IsRegular() {
 			return nil
@@ -34,6 +45,10 @@ func (t *task) scrub(dir string, mask turn.Mask) error {
 		found, err := copyMasked(io.Discard, path, mask, buf)
 		if err != nil || !found {
 			return err
+		}
+		if hits++; hits > manyFiles && len(short) > 0 {
+			return end(domain.OutcomeSetupFailed, "a value of repos[].setup_secrets is in more than %d of the files that setup left, such as %q: "+
+				"if one of the short ones, %v, is no secret, move it to repos[].env; otherwise delete those files at the end of setup", manyFiles, name, short)
 		}
 		t.say("a secret is masked in %q", name)
 		return rewriteMasked(path, mask, buf)

@@ -112,7 +112,7 @@ func (w *workshop) runSetup(ctx context.Context) error {
 	if e.Failure != "" {
 		return end(domain.OutcomeSetupFailed, "at %s, repos[].setup %s", w.root().Short(), e.Explain())
 	}
-	if err := w.scrub(job.Output, maskOf(job)); err != nil {
+	if err := w.scrub(job); err != nil {
 		return err
 	}
 	return w.keep(job.Output, leavingsDir)

@@ -76,7 +76,7 @@ func TestAFailedSetupIsNotRemembered(t *testing.T) {
 
 func TestSetupSecretsStayWithSetup(t *testing.T) {
 	const password = "s3cr3t/passw0rd"
-	r := newRig(t, adder, "LOGIN=machine git.example\nlogin bot\npassword "+password+"\n")
+	r := newRig(t, adder, "LOGIN=machine git.example\nlogin bot\npassword "+password+"\n", "USERNAME=oauth2")
 	r.repo.SetupSecrets = []domain.EnvName{"LOGIN"}
 	r.repo.Setup = `echo "$LOGIN" | tee ~/.netrc; pw=${LOGIN##* }; pw=$(echo $pw)
 		echo "url=https://bot:$pw@git.example/x" > record; chmod 400 record; printf "bot:$pw" | base64 > basic; echo git.example > harmless`
@@ -92,6 +92,8 @@ func TestSetupSecretsStayWithSetup(t *testing.T) {
 	r.repo.Setup = `ln -s "$LOGIN" link`
 	r.expect(r.spec(domain.TurnScope, "true"), "setup-failed", `"repo/link"`)
 	r.requireNowhere(password)
+	r.repo.SetupSecrets, r.repo.Setup = []domain.EnvName{"LOGIN", "USERNAME"}, "for n in $(seq 30); do echo import oauth2 > ~/$n; done"
+	r.expect(r.spec(domain.TurnScope, "true"), "setup-failed", "[USERNAME], is no secret, move it to repos[].env")
 	r.repo.SetupSecrets = []domain.EnvName{"UNSET"}
 	r.expect(r.spec(domain.TurnScope, "true"), "setup-failed", "UNSET, which is not set")
 }

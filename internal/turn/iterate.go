@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/crucible-dev/crucible/internal/agent"
@@ -130,10 +129,8 @@ func (l *loop) record(n int, a attempt, it domain.Iteration) {
 	} else {
 		l.say("attempt %d is undone: %s", n, it.Note)
 	}
-	if it.Kept && a.account != "" || l.result.Patch == nil {
+	if it.Kept || l.result.Patch == nil {
 		l.result.Summary = a.account
-	} else if it.Kept && !slices.ContainsFunc(l.attempts, func(a agent.Attempt) bool { return a.Kept }) {
-		l.result.Summary = "" // what was said of an undone attempt does not describe this one
 	}
 	l.result.Iterations = append(l.result.Iterations, it)
 	l.attempts = append(l.attempts, agent.Attempt{Number: n, Kept: it.Kept, Account: inert.Head(a.account, 2<<10), Note: it.Note})
@@ -168,7 +165,7 @@ func (l *loop) weigh(ctx context.Context, candidate tree) (it domain.Iteration, 
 		return it, err
 	}
 	l.best, l.standing, it.Kept = candidate, series, true
-	l.result = domain.TurnResult{Outcome: domain.OutcomeDone, Patch: patch, Summary: l.result.Summary, Iterations: l.result.Iterations}
+	l.result = domain.TurnResult{Outcome: domain.OutcomeDone, Patch: patch, Iterations: l.result.Iterations}
 	return it, nil
 }
 

@@ -75,6 +75,8 @@ func (l *launch) run(ctx context.Context, job runner.Job, log io.Writer) (runner
 		return runner.Result{Ending: runner.Stopped}, nil
 	case cause != nil:
 		return runner.Result{}, ctx.Err()
+	case errors.Is(err, exec.ErrWaitDelay):
+		return runner.Result{Ending: runner.Lost, Reason: "its log could not be read to the end"}, nil
 	case !errors.As(err, &exit):
 		return runner.Result{}, fmt.Errorf("run %s: %w", job.Name(), err)
 	case !exit.Exited():
