@@ -12,7 +12,6 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/crucible-dev/crucible/gitstate/profile"
 	"github.com/crucible-dev/crucible/render"
 )
 
@@ -39,11 +38,15 @@ the same bytes to rendered/PROFILE/.`,
 		Example: `  crucible deploy render --controller --out rendered/default
   crucible deploy render --controller | kubectl apply -f -`,
 		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !controller {
 				return errors.New("nothing to render: pass --controller")
 			}
-			config, err := profile.Load(os.DirFS(c.config), c.profile, c.env)
+			source, err := c.source()
+			if err != nil {
+				return err
+			}
+			config, err := source.Preview(cmd.Context())
 			if err != nil {
 				return err
 			}

@@ -13,6 +13,5 @@ FROM ${TOOLCHAIN}
 COPY --from=agents /usr/local/bin/node /opt/agents/bin/node
 COPY --from=agents /opt/agents /opt/agents
 RUN useradd --uid 65532 --user-group --no-create-home --home-dir /crucible/home crucible
-# Caches must be under HOME: nothing else is writable, and nothing else is kept from setup.
-ENV PATH=$PATH:/opt/agents/bin GOPATH=/crucible/home/go CARGO_HOME=/crucible/home/.cargo
+ENV PATH=$PATH:/opt/agents/bin
 USER 65532:65532

@@ -10,13 +10,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/crucible-dev/crucible/internal/domain"
 	"github.com/crucible-dev/crucible/internal/runner/kube"
-	"github.com/crucible-dev/crucible/internal/runner/kube/kubetest"
 	"github.com/crucible-dev/crucible/internal/runner/kube/workload"
 	"github.com/crucible-dev/crucible/internal/standin/fakehub"
 	"github.com/crucible-dev/crucible/render"
@@ -51,14 +51,11 @@ func TestTheRenderedDeploymentRunsJobsAndKeepsItsState(t *testing.T) {
 	const profile = "Team_A"
 	n := connect(t).Namespace()
 	hub := fakehub.New(fakehub.Options{Dir: t.TempDir()})
-	defer hub.Close()
-	_, err := hub.Listen(kubetest.Host + ":0")
-	require.NoError(t, err)
-	config, err := hub.AddRepo("acme/config", fakehub.Files{"greeting": "hello\n"})
+	_, err := hub.AddRepo("acme/config", fakehub.Files{"greeting": "hello\n"})
 	require.NoError(t, err)
 
 	files, err := render.Controller(profile, &domain.Profile{Deploy: &domain.Deploy{
-		Namespace: n.Name, Image: controllerImage, ConfigURL: config.CloneURL(), Secret: "keys", Storage: "1Gi",
+		Namespace: n.Name, Image: controllerImage, ConfigURL: n.Serve(hub) + "/acme/config.git", Secret: "keys", Storage: "1Gi",
 	}})
 	require.NoError(t, err)
 	dir := t.TempDir()
@@ -93,4 +90,17 @@ func TestTheRenderedDeploymentRunsJobsAndKeepsItsState(t *testing.T) {
 	state, err := n.Crucible(profile, "status")
 	require.NoError(t, err)
 	require.Equal(t, "/var/lib/crucible/state", state)
+
+	// The manual's way of restoring a backup.
+	restorePod, err := os.ReadFile("../../../examples/gitops/restore-pod.yaml")
+	require.NoError(t, err)
+	n.Kubectl("scale", "deployment/"+workload.Name(profile), "--replicas=0")
+	n.Apply(strings.NewReplacer("namespace: crucible", "namespace: "+n.Name, "registry.example/crucible:1", controllerImage,
+		"crucible-state", workload.Name(profile)+"-state").Replace(string(restorePod)))
+	n.Kubectl("wait", "--for=condition=Ready", "pod/restore", "--timeout=3m")
+	_, err = n.Try(strings.NewReader("backup"), "kubectl", "-n", n.Name, "exec", "-i", "restore", "--", "sh", "-c",
+		`umask 077; [ ! -e state ] || mv state "state.$(date +%s)"; mkdir state && cat >state/outer.sqlite`)
+	require.NoError(t, err)
+	require.FileExists(t, filepath.Join(volume, "state", "outer.sqlite"))
+	require.NoDirExists(t, filepath.Join(volume, "state", "kube"))
 }

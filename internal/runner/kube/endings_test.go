@@ -107,6 +107,7 @@ func TestAJobThatCannotStartWaitsAndRunsOnceItCan(t *testing.T) {
 
 			r.opts.Patience = 0
 			r.start()
+			good.AdoptOnly = true // as a paid Job is, at its second try
 			c := r.run(good)
 			requireEnded(t, c, runner.Exited, "")
 			require.Equal(t, "ran\n", c.text())
@@ -153,4 +154,19 @@ func TestOthersJobsAreLeftAlone(t *testing.T) {
 	require.ErrorContains(t, err, "did not create")
 	require.NoError(t, r.runner.Load().Remove(t.Context(), job.Turn))
 	require.Equal(t, "job.batch/"+job.Name(), r.jobs())
+}
+
+// The node stamps each line, so short ones fill its file long before MaxLog.
+func TestTheEndOfARotatedLogArrives(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	job := script("echo ready; seq 400000; until [ -e /tmp/go ]; do sleep 0.2; done; echo verdict")
+	c := r.running(job)
+	pod := r.podOf(job)
+	r.Until("the node to rotate the log", func() bool {
+		return r.Kubectl("logs", pod, "-c", "turn", "--limit-bytes=5") != "ready"
+	})
+	r.Kubectl("exec", pod, "-c", "turn", "--", "touch", "/tmp/go")
+	requireEnded(t, c, runner.Exited, "")
+	require.True(t, strings.HasPrefix(c.text(), "ready\n1\n") && strings.HasSuffix(c.text(), "\nverdict\n"))
 }

@@ -5,6 +5,7 @@ package kube_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
@@ -24,6 +25,7 @@ import (
 	"github.com/crucible-dev/crucible/internal/runner/kube"
 	"github.com/crucible-dev/crucible/internal/runner/kube/kubetest"
 	"github.com/crucible-dev/crucible/internal/testenv"
+	"github.com/crucible-dev/crucible/internal/turn"
 	"github.com/crucible-dev/crucible/render"
 )
 
@@ -33,12 +35,16 @@ const (
 	toolchainImage  = "localhost/toolchain:test" // holds nothing of ours
 )
 
-// TestMain makes the test's executable the one in the pods. Its program runs the Job's spec as a shell script.
+// TestMain makes the test's executable the one in the pods. A spec that is no Task is run as a bare
+// shell script, to show what the runner does without the turn program's help.
 func TestMain(m *testing.M) {
 	switch {
 	case len(os.Args) > 1 && os.Args[1] == kube.Command:
 		os.Exit(kube.Main(os.Args[2:]))
 	case len(os.Args) > 1 && os.Args[1] == runner.Command:
+		if spec, _ := os.ReadFile(runner.SpecFile); json.Valid(spec) && spec[0] == '{' {
+			os.Exit(turn.Main(os.Args[1:]))
+		}
 		panic(syscall.Exec("/bin/sh", []string{"sh", runner.SpecFile}, os.Environ()))
 	case len(os.Args) > 1 && os.Args[1] == "autopilot":
 		panic(miniController())

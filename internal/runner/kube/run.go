@@ -31,14 +31,19 @@ func (r *Runner) run(ctx context.Context, job runner.Job, role workload.Role, lo
 	if e.rec, err = loadRecord(e.file); err != nil {
 		return runner.Result{}, err
 	}
+	if e.rec.Result != nil {
+		_, err := log.Write(e.rec.Log)
+		return *e.rec.Result, err
+	}
 	if job.Output != "" {
 		if err := os.MkdirAll(job.Output, 0o755); err != nil {
 			return runner.Result{}, err
 		}
 	}
-	if e.rec.Result != nil {
-		_, err := log.Write(e.rec.Log)
-		return *e.rec.Result, err
+	if !job.AdoptOnly && !e.rec.Tracked {
+		if err := e.update(func(rec *record) error { rec.Tracked = true; return nil }); err != nil {
+			return runner.Result{}, err
+		}
 	}
 
 	// A stop is carried out in the cluster, so calls outlive it. A shutdown ends them.
@@ -62,7 +67,7 @@ func (e *execution) execute(ctx, calls context.Context, log io.Writer) (runner.R
 	if err := e.find(calls); err != nil {
 		return runner.Result{}, err
 	}
-	if e.object == nil && e.rec.Pod == "" && !e.rec.Stopping && !e.job.AdoptOnly {
+	if e.object == nil && e.rec.unexecuted() {
 		if err := e.create(ctx, calls); err != nil && !stopped(ctx) {
 			return runner.Result{}, err
 		}
@@ -150,7 +155,7 @@ func (e *execution) withdraw(ctx context.Context, why neverStarted) error {
 	if err := e.deleteObject(ctx); err != nil {
 		return err
 	}
-	if err := os.RemoveAll(e.file); err != nil {
+	if err := (record{Tracked: true}).save(e.file); err != nil {
 		return err
 	}
 	return down("Job %s could not start: %w", e.job.Name(), why)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -68,6 +69,22 @@ func (c *Cluster) Listen() net.Listener {
 	require.NoError(c.tb, err)
 	c.tb.Cleanup(func() { _ = l.Close() })
 	return l
+}
+
+// CertFile is the certificate of Serve. Images built here trust it; a program on the host needs it in SSL_CERT_FILE.
+func (c *Cluster) CertFile() string { return filepath.Join(c.dir, "tls.crt") }
+
+// Serve serves a stand-in where pods can reach it, and returns its URL. It is https, as the product demands off loopback.
+func (c *Cluster) Serve(standIn http.Handler) string {
+	c.tb.Helper()
+	l := c.Listen()
+	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.URL.Scheme = "https" // for the links in its answers
+		standIn.ServeHTTP(w, r)
+	})}
+	go func() { _ = server.ServeTLS(l, c.CertFile(), filepath.Join(c.dir, "tls.key")) }()
+	c.tb.Cleanup(func() { _ = server.Close() })
+	return "https://" + l.Addr().String()
 }
 
 // Block makes the node refuse pods' connections to a port, as an enforced NetworkPolicy would.

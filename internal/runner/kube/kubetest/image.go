@@ -52,7 +52,7 @@ type entry struct {
 }
 
 func (c *Cluster) baseLayer() archive {
-	layer := archive{}
+	layer := archive{"/etc/ssl/certs/ca-certificates.crt": {data: c.read(c.CertFile())}}
 	for applet := range strings.FieldsSeq(c.must(nil, "busybox", "--list")) {
 		layer["/bin/"+applet] = entry{link: "/bin/busybox"}
 	}
@@ -64,6 +64,7 @@ func (c *Cluster) baseLayer() archive {
 	helpers := testenv.Git(c.tb, c.dir, "--exec-path")
 	c.addProgram(layer, "/usr/bin/git", git)
 	c.addProgram(layer, helpers+"/git-remote-http", helpers+"/git-remote-http")
+	layer[helpers+"/git-remote-https"] = entry{link: "git-remote-http"}
 	for _, name := range []string{"git", "git-upload-pack", "git-receive-pack"} {
 		layer[helpers+"/"+name] = entry{link: "/usr/bin/git"}
 	}

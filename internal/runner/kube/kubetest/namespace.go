@@ -124,6 +124,6 @@ func (n *Namespace) Kubeconfig(profile string) string {
 	require.NoError(n.tb, os.WriteFile(file, fmt.Appendf(nil, `{apiVersion: v1, kind: Config, current-context: c,
   clusters: [{name: c, cluster: {server: "https://127.0.0.1:6443", certificate-authority: %q}}],
   users: [{name: c, user: {token: %q}}], contexts: [{name: c, context: {cluster: c, user: c}}]}`,
-		filepath.Join(n.dir, "tls.crt"), n.Kubectl("create", "token", workload.Name(profile))), 0o600))
+		n.CertFile(), n.Kubectl("create", "token", workload.Name(profile))), 0o600))
 	return file
 }

@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,6 +37,8 @@ func run(c controller, deadline time.Duration) (int, error) {
 	}
 	if err := c.handBack(); err != nil {
 		fmt.Fprintln(os.Stderr, "\ncrucible pod: hand back the output:", err)
+		// Success without the output would pass for a Job that left none.
+		status = cmp.Or(status, exitBroken)
 	}
 	return status, nil
 }
