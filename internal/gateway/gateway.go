@@ -125,12 +125,6 @@ func (g *Gateway) Forget(name domain.TurnName) {
 	}
 }
 
-// Check reports whether the credential for m is present, and can be minted. It makes no paid call.
-func (g *Gateway) Check(ctx context.Context, m domain.Model) error {
-	_, err := g.authorize(ctx, m)
-	return err
-}
-
 func (g *Gateway) turn(name domain.TurnName) *turn {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -80,6 +80,8 @@ func TestWorkloadIdentity(t *testing.T) {
 		case "Google/computeMetadata/v1/instance/service-accounts/default/token":
 			mints++
 			fmt.Fprint(w, `{"access_token":"made-up","expires_in":3599,"token_type":"Bearer"}`)
+		case "/v1/projects/acme/locations/global/publishers/anthropic/models/count-tokens:rawPredict":
+			fmt.Fprint(w, `{"input_tokens":9}`)
 		default:
 			http.NotFound(w, r)
 		}
@@ -87,9 +89,19 @@ func TestWorkloadIdentity(t *testing.T) {
 	defer server.Close()
 	g := gateway.New(gateway.Options{Env: testenv.Env(t, "GCE_METADATA_HOST="+server.Listener.Addr().String())})
 	for range 2 {
-		require.NoError(t, g.Check(t.Context(), domain.Model{Provider: domain.Vertex, Model: sonnet}))
+		require.NoError(t, g.Check(t.Context(), domain.Model{Provider: domain.Vertex, Model: sonnet, BaseURL: server.URL}))
 	}
 	require.Equal(t, 1, mints)
+}
+
+func TestCheckAsksTheProviderAndCostsNothing(t *testing.T) {
+	for _, model := range []domain.Model{anthropicModel, openAIModel} {
+		r := newRig(t, model, domain.Dollar, nil)
+		require.NoError(t, r.Check(t.Context(), model))
+		require.Zero(t, r.provider.Bill())
+		r = newRig(t, model, domain.Dollar, nil, func(o *gateway.Options) { o.Env = testenv.Env(t, "KEY=revoked") })
+		require.ErrorContains(t, r.Check(t.Context(), model), "does not accept the key in KEY")
+	}
 }
 
 func TestCheckNamesTheVariableAndTheRemedy(t *testing.T) {

@@ -94,6 +94,8 @@ func (s *Server) vet(req Request, body gjson.Result, counting bool) (_ Reply, re
 		fault = "stream: does not match the method"
 	case req.API == Messages && !req.Vertex && req.Header.Get("Anthropic-Version") == "":
 		fault = "anthropic-version: header is required"
+	case req.API == Chat && !body.Get("messages").Exists():
+		fault = "Missing required parameter: 'messages'."
 	case req.API == Messages && !counting && req.MaxTokens < 1:
 		fault = "max_tokens: Field required"
 	case req.API == Messages && !counting && body.Get("thinking.budget_tokens").Int() >= req.MaxTokens:
