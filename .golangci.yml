@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e]
+  build-tags: [e2e, cluster, recorded]
   allow-serial-runners: true
 linters:
   default: standard
