@@ -61,7 +61,7 @@ func (c *cli) lsCommand() *cobra.Command {
 }
 
 func writeRows(s *screen.Screen, rows []view.Row) {
-	table := screen.Table{Header: []string{"ISSUE", "STATUS", "TIER", "SPENT", "NOTE", "TITLE"}, Right: []int{3}}
+	table := screen.Table{Header: []string{"ISSUE", "STATUS", "TIER", "SPENT", "TITLE"}, Right: []int{3}}
 	for _, row := range rows {
 		tier, note := "-", "-"
 		if row.Tier != nil {
@@ -72,7 +72,15 @@ func writeRows(s *screen.Screen, rows []view.Row) {
 		} else if row.PackOutdated {
 			note = "pack-outdated"
 		}
-		table.Add(row.Key, statusText(row.Status), tier, row.Spent, screen.Dim.Of(note), row.Title)
+		status := statusText(row.Status)
+		if !s.Terminal() {
+			table.Add(row.Key, status, tier, row.Spent, note, row.Title)
+			continue
+		}
+		if note != "-" {
+			status.Words += ": " + note // a column of its own would leave the title no room
+		}
+		table.Add(row.Key, status, tier, row.Spent, row.Title)
 	}
 	s.Records(table)
 }

@@ -68,9 +68,10 @@ func writePlan(s *screen.Screen, p view.Prospect) {
 	} else {
 		s.Heading("Would start now")
 	}
-	picks := screen.Table{Header: []string{"ISSUE", "ACTION", "AT MOST", "TITLE", "WHY"}, Indent: 2, Right: []int{2}}
+	picks := screen.Table{Header: []string{"ISSUE", "ACTION", "AT MOST", "TITLE, AND WHY"}, Indent: 2, Right: []int{2}}
 	for _, pick := range p.Picks {
-		picks.Add(pick.Key, screen.Cyan.Of(pick.Action), pick.Max, pick.Title, screen.Dim.Of(pick.Why))
+		picks.Add(pick.Key, screen.Cyan.Of(pick.Action), pick.Max, pick.Title)
+		picks.Add("", "", "", screen.Dim.Of(pick.Why))
 	}
 	s.Table(picks)
 	if len(p.Waiting) > 0 {

@@ -119,7 +119,7 @@ func (s *snapshot) configNeeds(config ConfigState) (needs []Need, err error) {
 	if config.RenderError != "" {
 		needs = append(needs, Need{
 			Kind: NeedConfig, Title: "the manifests cannot be committed", Detail: config.RenderError,
-			WayOut: "Let the token push to the config repo, or name another branch for the manifests in the profile's `deploy`.",
+			WayOut: "Let the token push to the config repo, or name another branch in `deploy.branch`.",
 		})
 	}
 	if config.Error == "" {

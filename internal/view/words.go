@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/crucible-dev/crucible/internal/domain"
+	"github.com/crucible-dev/crucible/reconcile"
 	"github.com/crucible-dev/crucible/state"
 )
 
@@ -80,6 +81,9 @@ func Happening(e state.Event) string {
 		parts = append(parts, "discovered as "+string(e.To))
 	case e.To != "":
 		parts = append(parts, string(e.From)+" → "+string(e.To))
+	}
+	if e.Kind == reconcile.EventVerdict {
+		e.Turn = "" // its detail says which kind of turn gave it
 	}
 	for _, part := range []string{string(e.Turn), string(e.Actor), e.Detail} {
 		if part != "" {

@@ -90,8 +90,14 @@ func diffOf(patch string) listing {
 	return l
 }
 
-func newest(events []state.Event) []state.Event {
-	shown := slices.Clone(events[max(0, len(events)-maxEvents):])
-	slices.Reverse(shown)
+// newest leaves out the start of a turn whose end it shows.
+func newest(events []state.Event) (shown []state.Event) {
+	ended := map[domain.TurnName]bool{}
+	for _, e := range slices.Backward(events[max(0, len(events)-maxEvents):]) {
+		if e.Kind != reconcile.EventTurnStart || !ended[e.Turn] {
+			shown = append(shown, e)
+		}
+		ended[e.Turn] = ended[e.Turn] || e.Kind == reconcile.EventTurnEnd
+	}
 	return shown
 }
