@@ -101,8 +101,8 @@ func (is *Issue) stageOfNew() Stage {
 	switch {
 	case is.Turn != nil || is.Pack != nil || is.needsRead():
 		return StageWorking
-	case is.Rival != 0:
-		return StageClaimed
+	case is.Rival != 0 && (is.Ranked != nil || is.Grounded != nil):
+		return StageClaimed // every issue gets its first tier, for a fraction of a cent, and then no more is spent
 	case verdict == nil:
 		return StageUnranked
 	case verdict == is.Grounded:
@@ -134,7 +134,7 @@ func (is *Issue) next(p *domain.Profile) (domain.TurnKind, domain.Money) {
 	if kind == domain.TurnRun && is.Pack != nil {
 		return kind, min(p.Caps.Run, is.Pack.allowance())
 	}
-	if is.Wish == WishGround {
+	if is.Wish == WishGround && is.Rival == 0 {
 		kind = domain.TurnGround
 		if is.WishCeiling > 0 {
 			return kind, min(p.Caps.Ground, is.WishCeiling-is.Spent)

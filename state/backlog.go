@@ -1,6 +1,7 @@
 package state
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -16,7 +17,25 @@ func (r Reader) Plan(p *domain.Profile, now time.Time, also ...domain.Key) (reco
 		return reconcile.Schedule{}, err
 	}
 	backlog, err := r.Backlog(p, ledger, now, also...)
-	return reconcile.Plan(backlog, ledger, p, now), err
+	lifted, liftErr := r.liftedBy(p, now)
+	backlog.Issues = append(backlog.Issues, lifted...)
+	return reconcile.Plan(backlog, ledger, p, now), errors.Join(err, liftErr)
+}
+
+// liftedBy returns the parked issues as a daemon would leave them on taking up p's caps, which it
+// does before it picks anything.
+func (r Reader) liftedBy(p *domain.Profile, now time.Time) (lifted []*reconcile.Issue, err error) {
+	inForce, err := orZero(one[doc[domain.Caps]](r, `SELECT doc -> '$.profile.caps' FROM facts WHERE name = ?`, string(ConfigFact)))
+	if err != nil || inForce.v == p.Caps {
+		return nil, err
+	}
+	rows, err := all[issueRow](r, `SELECT doc, spent `+restingOnCap)
+	for _, row := range rows {
+		if is := reconcile.Decide(reconcile.Snapshot{Issue: row.issue()}, p, now).Issue; is.Park == nil {
+			lifted = append(lifted, is)
+		}
+	}
+	return lifted, err
 }
 
 // PlanWishes is the admission pass of a command that works, without a daemon, on those of the

@@ -36,6 +36,13 @@ func (r Reader) LiveKeys() ([]domain.Key, error) {
 	return all[domain.Key](r, `SELECT repo, number FROM issues INDEXED BY issues_live WHERE live ORDER BY stage = 'resting'`)
 }
 
+const restingOnCap = `FROM issues INDEXED BY issues_live WHERE live AND stage = 'resting' AND park_reason IN ('issue_usd', 'out-of-budget', 'review_rounds')`
+
+// ParkedOnCaps lists the issues whose parks a raised cap may lift.
+func (r Reader) ParkedOnCaps() ([]domain.Key, error) {
+	return all[domain.Key](r, `SELECT repo, number `+restingOnCap)
+}
+
 // OpenNumbers lists the issues of a repository that are open as far as we know.
 func (r Reader) OpenNumbers(repo domain.Repo) ([]int, error) {
 	return all[int](r, `SELECT number FROM issues WHERE repo = ? AND open`, repo)

@@ -42,14 +42,14 @@ func (c *Controller) admit() error {
 
 // admissionWaits reports whether a poll under way may yet change what should be started: the
 // first of a repository may find that the database was lost, and a single pass should choose
-// from all that it is about to learn.
+// from all that it is about to learn. So may the parks that a new profile is lifting.
 func (c *Controller) admissionWaits() bool {
 	for _, poll := range c.repos {
 		if poll.decisive {
 			return true
 		}
 	}
-	return c.Mode == ByHand && len(c.focus) == 0
+	return len(c.lifting) > 0 || c.Mode == ByHand && len(c.focus) == 0
 }
 
 func (ch *change) plan() (reconcile.Schedule, error) {

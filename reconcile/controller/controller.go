@@ -44,6 +44,7 @@ type Controller struct {
 	turns   map[domain.TurnName]context.CancelCauseFunc
 	watched map[domain.Key]lastWatch
 	repos   map[domain.Repo]*repoPoll
+	lifting map[domain.Key]bool // parked on a cap, and not yet decided under the profile in force
 	focus   map[domain.Key]bool // ByHand
 	triages map[state.RequestID]*triage
 	config  configLoop
@@ -62,7 +63,7 @@ func New(deps Deps) *Controller {
 	c := &Controller{
 		Deps: deps, mail: newMailbox(), polls: make(chan struct{}, 4), reads: make(chan struct{}, 2),
 		busy: map[work]bool{}, turns: map[domain.TurnName]context.CancelCauseFunc{}, watched: map[domain.Key]lastWatch{},
-		repos: map[domain.Repo]*repoPoll{}, focus: map[domain.Key]bool{}, triages: map[state.RequestID]*triage{},
+		repos: map[domain.Repo]*repoPoll{}, lifting: map[domain.Key]bool{}, focus: map[domain.Key]bool{}, triages: map[state.RequestID]*triage{},
 	}
 	c.queue = newQueue(c.mail.urgent)
 	return c
@@ -168,6 +169,10 @@ func (c *Controller) wakeAll() error {
 		return nil
 	}
 	keys, err := state.Query(c.Store, state.Reader.LiveKeys)
+	parked, parkedErr := state.Query(c.Store, state.Reader.ParkedOnCaps)
+	for _, key := range parked {
+		c.lifting[key] = true
+	}
 	for _, repo := range c.profile().RepoNames() {
 		c.queue.Add(repoKey(repo))
 	}
@@ -175,7 +180,7 @@ func (c *Controller) wakeAll() error {
 	for _, key := range keys {
 		c.queue.Add(issueKey(key))
 	}
-	return err
+	return errors.Join(err, parkedErr)
 }
 
 // wakeAt enqueues a key later. A single pass waits for no timer.

@@ -109,7 +109,14 @@ func (c *Controller) news(key domain.Key, news reconcile.Observation, blobs stat
 	}
 }
 
-func (c *Controller) reconcileIssue(key domain.Key) error { return c.news(key, nil, nil)() }
+func (c *Controller) reconcileIssue(key domain.Key) error {
+	err := c.news(key, nil, nil)()
+	if err == nil && c.lifting[key] {
+		delete(c.lifting, key)
+		c.queue.Add(admissionKey)
+	}
+	return err
+}
 
 // attends reports whether this controller works on an issue, beyond recording news of it.
 func (c *Controller) attends(key domain.Key) bool { return c.Mode != ByHand || c.focus[key] }
