@@ -151,7 +151,7 @@ func (s *sweep) collect(ctx context.Context) error {
 func (s *sweep) book(key domain.Key) error {
 	turns, err := state.Query(s.desk.Store, func(r state.Reader) ([]state.Turn, error) { return r.Turns(key) })
 	for _, turn := range turns {
-		if turn.Kind == domain.TurnGround && !turn.StartedAt.Before(s.began) {
+		if (turn.Kind == domain.TurnGround || turn.Kind == domain.TurnRank) && !turn.StartedAt.Before(s.began) {
 			if s.spent += turn.Spent; turn.EndedAt.IsZero() {
 				s.spent += turn.Cap - turn.Spent // it was started again before we could take the wish back
 			}

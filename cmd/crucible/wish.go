@@ -94,7 +94,7 @@ func (d *desk) stuck(r state.Reader, is *reconcile.Issue, ours ...domain.Key) er
 	switch {
 	case is.Park != nil:
 		return &stuckError{is.Key, is.Park.Reason, "is parked: " + is.Park.String()}
-	case is.Turn != nil:
+	case is.Turn != nil, len(is.Outbox) > 0 && is.Retry.Deferrals == 0:
 		return nil
 	case is.Retry.NotBefore.After(time.Now()):
 		return &stuckError{is.Key, reconcile.WaitBackoff, "did not get through: " + is.Retry.Cause}

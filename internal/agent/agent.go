@@ -92,6 +92,7 @@ func codex(model string, s Setting) Invocation {
 		`project_doc_max_bytes=0`, `allow_login_shell=false`, `skills.include_instructions=false`, `skills.bundled.enabled=false`,
 		// Sub-agents may choose another model, and the rest call services of their own.
 		`features.multi_agent=false`, `features.apps=false`, `features.plugins=false`, `features.hooks=false`, `features.memories=false`,
+		`features.view_image=false`, // the gateway cannot price an image here, and its refusal would end the turn
 	} {
 		args = append(args, "-c", setting)
 	}

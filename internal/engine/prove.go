@@ -76,6 +76,9 @@ func (t *task) prove(ctx context.Context, th thesis) (domain.TurnResult, error) 
 
 // apply commits the patch in the mirror, where none of it runs, and holds it to the guard.
 func (t *task) apply(ctx context.Context, th thesis) (domain.Commit, error) {
+	if len(th.patch) == 0 && t.spec.Review != nil {
+		return t.spec.Base, nil // an open pull request is being verified again as it stands
+	}
 	applied, err := t.opts.Mirror.Apply(ctx, t.spec.Key.Repo, t.spec.Base, th.patch, nil)
 	switch {
 	case errors.Is(err, mirror.ErrPatch):
