@@ -7,6 +7,7 @@ import (
 
 	"github.com/crucible-dev/crucible/internal/domain"
 	"github.com/crucible-dev/crucible/internal/forge"
+	"github.com/crucible-dev/crucible/internal/testenv"
 )
 
 func TestRepoAt(t *testing.T) {
@@ -27,5 +28,14 @@ func TestRepoAt(t *testing.T) {
 		repo, takesToken := forge.RepoAt(c.api, c.git)
 		require.Equal(t, c.repo, repo, c.git)
 		require.Equal(t, c.takesToken, takesToken, c.git)
+	}
+}
+
+func TestTheAPIMayBeWhereverAProfileMayPutIt(t *testing.T) {
+	for url, allowed := range map[string]bool{
+		"http://10.0.0.7:3000/api/v1": true, "http://gitea.git.svc/api/v1": true, "http://git.example": false, "https://git.example?a=b": false,
+	} {
+		_, err := forge.New(domain.Forge{APIURL: url, TokenEnv: "TOKEN"}, testenv.Env(t, "TOKEN=made-up"), forge.Options{})
+		require.Equal(t, allowed, err == nil, "%s: %v", url, err)
 	}
 }

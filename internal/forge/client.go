@@ -8,7 +8,6 @@ package forge
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -21,6 +20,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/crucible-dev/crucible/internal/domain"
+	"github.com/crucible-dev/crucible/internal/location"
 )
 
 const (
@@ -51,9 +51,12 @@ type Client struct {
 
 // New prepares a client, and sends nothing.
 func New(cfg domain.Forge, env domain.Env, opts Options) (*Client, error) {
+	if err := location.CheckHTTP(cfg.APIURL); err != nil {
+		return nil, fmt.Errorf("forge.api_url %w", err)
+	}
 	base, err := url.Parse(strings.TrimRight(cfg.APIURL, "/") + "/")
-	if err != nil || base.Host == "" || base.User != nil || base.Scheme != "https" && (base.Scheme != "http" || !isLoopback(base)) {
-		return nil, errors.New("forge.api_url must be an https:// URL with no user name, such as https://api.github.com or https://HOST/api/v3; http:// is for loopback only")
+	if err != nil {
+		return nil, fmt.Errorf("forge.api_url: %w", err)
 	}
 	if opts.Transport == nil {
 		opts.Transport = network(env)
