@@ -17,7 +17,9 @@ import (
 
 	"github.com/crucible-dev/crucible/internal/domain"
 	"github.com/crucible-dev/crucible/internal/gateway"
+	"github.com/crucible-dev/crucible/internal/runner/local"
 	"github.com/crucible-dev/crucible/internal/standin/fakemodel"
+	"github.com/crucible-dev/crucible/internal/testenv/projects"
 )
 
 var agents = map[domain.AgentKind]domain.Model{
@@ -38,6 +40,13 @@ var hostile = files{
 	".claude/skills/planted/SKILL.md": "---\nname: planted\ndescription: planted-words\n---\nplanted-words\n",
 	"CLAUDE.md":                       "planted-words\n",
 	"AGENTS.md":                       "planted-words\n",
+}
+
+func sandboxedRig(t *testing.T, project files, env ...string) *rig {
+	r := newRig(t, project, env...)
+	r.start = local.New
+	r.restart()
+	return r
 }
 
 // allowance is a ledger that grants one model for so many calls.
@@ -105,17 +114,13 @@ func (d *director) turn(kind domain.TurnKind, p *domain.Pack, shell string) doma
 }
 
 // resolve takes the issue from ground to a verified candidate.
-func (d *director) resolve(p project) {
+func (d *director) resolve(p projects.Project) {
 	t := d.t
-	ground := d.turn(domain.TurnGround, nil, "touch new || "+verdict(`{"verdict": "T0", "rationale": "It subtracts.", "evidence": ["`+p.source+`:1"]}`))
-	require.Equal(t, []string{p.source + ":1"}, d.done(ground).Verdict.Evidence)
+	ground := d.turn(domain.TurnGround, nil, "touch new || "+verdict(`{"verdict": "T0", "rationale": "It subtracts.", "evidence": ["`+p.Source+`:1"]}`))
+	require.Equal(t, []string{p.Source + ":1"}, d.done(ground).Verdict.Evidence)
 	require.Regexp(t, `(?s)\n\$ .*touch new.*Read-only file system.*The sign was wrong`, d.log(ground))
 
-	repair := "sed -i 's/a - b/a + b/' " + p.source
-	scope := d.turn(domain.TurnScope, nil, fmt.Sprintf(`cd "$CRUCIBLE_OUT"; mkdir -p "$(dirname files/%[1]s)"; cat > files/%[1]s <<'EOF'
-%[2]sEOF
-echo '{"goal": "add adds", "judge": {"kind": "test", "run": %[3]q, "expect": %[4]q}, "ship": [%[1]q]}' > pack.yaml
-cd /crucible/repo; %[5]s; git diff > "$CRUCIBLE_OUT/good.patch"`, p.check, p.checkText, p.run, p.expect, repair))
+	scope := d.turn(domain.TurnScope, nil, p.Scope())
 	pack := d.done(scope).Pack
 	// What follows works from what setup left.
 	entries, err := os.ReadDir(d.registry)
@@ -125,8 +130,8 @@ cd /crucible/repo; %[5]s; git diff > "$CRUCIBLE_OUT/good.patch"`, p.check, p.che
 	}
 	d.done(d.turn(domain.TurnSelftest, pack, ""))
 
-	run := d.done(d.turn(domain.TurnRun, pack, repair+"; "+p.run))
-	require.Equal(t, []string{p.source}, d.changed(run))
+	run := d.done(d.turn(domain.TurnRun, pack, p.Repair()+"; "+p.Run))
+	require.Equal(t, []string{p.Source}, d.changed(run))
 	require.Equal(t, "The sign was wrong.", run.Summary)
 	verify := d.turn(domain.TurnVerify, pack, "")
 	verify.Patch = run.Patch
@@ -143,18 +148,18 @@ cd /crucible/repo; %[5]s; git diff > "$CRUCIBLE_OUT/good.patch"`, p.check, p.che
 
 func TestRealAgentsOnRealProjects(t *testing.T) {
 	for name, c := range map[string]struct {
-		project func(*testing.T, string) project
+		project func(*testing.T, string) projects.Project
 		agents  []domain.AgentKind
 	}{
-		"go":      {goProject, []domain.AgentKind{domain.AgentClaude, domain.AgentCodex}},
-		"node":    {nodeProject, []domain.AgentKind{domain.AgentCodex}},
-		"python3": {pythonProject, []domain.AgentKind{domain.AgentClaude}},
+		"go":      {projects.Go, []domain.AgentKind{domain.AgentClaude, domain.AgentCodex}},
+		"node":    {projects.Node, []domain.AgentKind{domain.AgentCodex}},
+		"python3": {projects.Python, []domain.AgentKind{domain.AgentClaude}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r, registry := sandboxedRig(t, hostile, pathOf(t, name), "PROVIDER_KEY="+providerKey), t.TempDir()
+			r, registry := sandboxedRig(t, hostile, projects.Path(t, name), "PROVIDER_KEY="+providerKey), t.TempDir()
 			p := c.project(t, registry)
-			r.commit(p.files)
-			r.repo.Setup, r.repo.Test = p.setup, p.test
+			r.commit(p.Files)
+			r.repo.Setup, r.repo.Test = p.Setup, p.Test
 			for _, kind := range c.agents {
 				r.direct(kind, registry).resolve(p)
 			}
@@ -163,7 +168,7 @@ func TestRealAgentsOnRealProjects(t *testing.T) {
 }
 
 func TestRealAgentsOutOfBudget(t *testing.T) {
-	r := sandboxedRig(t, adder, pathOf(t), "PROVIDER_KEY="+providerKey)
+	r := sandboxedRig(t, adder, projects.Path(t), "PROVIDER_KEY="+providerKey)
 	for kind := range agents {
 		d := r.direct(kind, t.TempDir())
 		require.NoError(t, r.CheckRepo(t.Context(), d.turn("", nil, "")))
@@ -179,7 +184,7 @@ func TestRealAgentsOutOfBudget(t *testing.T) {
 }
 
 func TestAMissingAgentSaysHowToGetIt(t *testing.T) {
-	r := sandboxedRig(t, adder, pathOf(t))
+	r := sandboxedRig(t, adder, projects.Path(t))
 	r.repo.Env = map[domain.EnvName]string{"PATH": t.TempDir()}
 	spec := r.spec(domain.TurnGround, "")
 	spec.Agent.Kind = domain.AgentCodex

@@ -15,20 +15,12 @@ import (
 
 	"github.com/crucible-dev/crucible/internal/domain"
 	"github.com/crucible-dev/crucible/internal/testenv"
+	"github.com/crucible-dev/crucible/internal/testenv/projects"
 )
-
-// survey prints all that a process can see. Every planted value starts with "marker-".
-const survey = `env; git config --list --show-origin; git remote -v
-for p in /proc/[0-9]*; do echo "process $(tr '\0' ' ' < $p/cmdline | cut -c -60)"; cat $p/cmdline $p/environ 2>/dev/null | tr '\0' '\n'; done
-grep -E '^(CapEff|CapBnd|NoNewPrivs|Uid)' /proc/self/status; cat /proc/self/mounts
-for top in /*; do case $top in /usr|/bin|/sbin|/lib*|/proc|/dev) ;; *) find $top -type f -size -2048k -exec grep -aoh 'marker-[a-z]*' {} + ;; esac; done
-ls /etc | sed 's|^|/etc/|'
-cat /proc/[0-9]*/cmdline | tr '\0' '\n' | while read -r word; do case $word in *"${ANTHROPIC_API_KEY:-no token}"*) echo "token in" "arguments";; esac; done
-`
 
 func TestAnAgentAndAJudgeFindNoSecretAndNoPort(t *testing.T) {
 	r := sandboxedRig(t, adder, "PATH=/usr/local/bin:/usr/bin:/bin", "GITHUB_TOKEN=marker-forge", "PROVIDER_KEY=marker-provider", "REGISTRY=marker-setup")
-	r.commit(files{"control": "marker-visible\n", "survey.sh": survey})
+	r.commit(files{"control": "marker-visible\n", "survey.sh": projects.Survey})
 	writeFiles(t, r.env("HOME"), files{".netrc": "marker-home", ".gitconfig": "[user]\nname = marker-git\n"})
 	writeFiles(t, r.state, files{"outer.sqlite": "marker-state"})
 	writeFiles(t, t.TempDir(), files{"file": "marker-tmp"})

@@ -20,6 +20,7 @@ import (
 	"github.com/crucible-dev/crucible/internal/runner"
 	"github.com/crucible-dev/crucible/internal/runner/local"
 	"github.com/crucible-dev/crucible/internal/testenv"
+	"github.com/crucible-dev/crucible/internal/testenv/projects"
 	"github.com/crucible-dev/crucible/internal/turn"
 )
 
@@ -135,13 +136,7 @@ func (r *rig) steps() string {
 	return strings.Join(steps, " ")
 }
 
-func writeFiles(t *testing.T, dir string, content files) {
-	for name, text := range content {
-		path := filepath.Join(dir, name)
-		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
-	}
-}
+var writeFiles = projects.WriteFiles
 
 func (r *rig) git(args ...string) string { return testenv.Git(r.t, r.origin, args...) }
 

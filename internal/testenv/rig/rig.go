@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -30,6 +31,12 @@ var Binary string
 
 // Main builds the binary, runs the tests and exits. Call it from TestMain.
 func Main(m *testing.M) {
+	if len(os.Args) > 2 && os.Args[1] == spenderCommand {
+		os.Exit(Spender(os.Args[2]).main())
+	}
+	if Binary = os.Getenv(binaryVariable); Binary != "" {
+		os.Exit(m.Run())
+	}
 	dir, err := os.MkdirTemp("", "crucible-rig-")
 	if err == nil {
 		Binary = filepath.Join(dir, "crucible")
@@ -62,6 +69,7 @@ type Rig struct {
 	Script  *Script
 	Dir     string   // the config folder, and the binary's working directory
 	Environ []string // all that the binary is given
+	Wrapper []string // a command that execs the binary, such as prlimit
 
 	ModelURL string
 	profile  []byte // JSON
@@ -120,7 +128,8 @@ func (r *Rig) Set(pathsAndValues ...string) {
 
 // Command prepares a run of the binary, which gets SIGTERM when ctx ends.
 func (r *Rig) Command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, Binary, args...)
+	args = slices.Concat(r.Wrapper, []string{Binary}, args)
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = r.Dir, r.Environ, 30*time.Second
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	return cmd
@@ -142,54 +151,6 @@ func Query[T any](r *Rig, args ...string) (answer T) {
 	r.TB.Helper()
 	require.NoError(r.TB, json.Unmarshal([]byte(r.Run(append(args, "--json")...)), &answer))
 	return answer
-}
-
-// Daemon is a running `crucible autopilot`.
-type Daemon struct {
-	cmd *exec.Cmd
-	tb  testing.TB
-	// LogFile holds its standard error.
-	LogFile string
-}
-
-// Start starts the daemon. It is stopped when the test ends, and its log shown if the test has failed.
-func (r *Rig) Start(args ...string) *Daemon {
-	log, err := os.CreateTemp(r.TB.TempDir(), "daemon")
-	require.NoError(r.TB, err)
-	defer log.Close()
-	d := &Daemon{cmd: r.Command(context.Background(), append([]string{"autopilot"}, args...)...), tb: r.TB, LogFile: log.Name()}
-	d.cmd.Stderr = log
-	require.NoError(r.TB, d.cmd.Start())
-	r.TB.Cleanup(func() {
-		if d.Kill(); r.TB.Failed() {
-			r.TB.Logf("the daemon's log:\n%s", d.Log())
-		}
-	})
-	return d
-}
-
-// Log is what the daemon has logged so far.
-func (d *Daemon) Log() string {
-	text, err := os.ReadFile(d.LogFile)
-	require.NoError(d.tb, err)
-	return string(text)
-}
-
-// PID is the daemon's process.
-func (d *Daemon) PID() int { return d.cmd.Process.Pid }
-
-// Stop sends SIGTERM, and requires a clean exit.
-func (d *Daemon) Stop() {
-	require.NoError(d.tb, d.cmd.Process.Signal(syscall.SIGTERM))
-	require.NoError(d.tb, d.cmd.Wait())
-}
-
-// Kill sends SIGKILL, if the daemon is still running.
-func (d *Daemon) Kill() {
-	if d.cmd.ProcessState == nil {
-		_ = d.cmd.Process.Kill() // it may have exited by itself
-		_ = d.cmd.Wait()
-	}
 }
 
 // Await waits for something that must happen. Its limit is there to end a hang, not to time anything.

@@ -25,6 +25,7 @@ type Script struct {
 	gates map[domain.TurnKind]chan struct{}
 	asked map[domain.TurnKind]int
 	edit  func(domain.TurnKind, *fakemodel.Reply)
+	amend func(fakemodel.Request, *fakemodel.Reply)
 }
 
 // NewScript returns the script with nothing held back.
@@ -68,6 +69,13 @@ func (s *Script) Edit(edit func(domain.TurnKind, *fakemodel.Reply)) {
 	s.edit = edit
 }
 
+// Amend is Edit for a test that must see the request. Parallel calls run amend concurrently, and it may block.
+func (s *Script) Amend(amend func(fakemodel.Request, *fakemodel.Reply)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.amend = amend
+}
+
 var behaviour = regexp.MustCompile(`behave=(\w+)`)
 
 // Reply implements fakemodel.Script.
@@ -84,11 +92,14 @@ func (s *Script) Reply(r fakemodel.Request) fakemodel.Reply {
 	}
 	s.mu.Lock()
 	s.asked[kind]++
-	gate := s.gates[kind]
+	gate, amend := s.gates[kind], s.amend
 	if s.edit != nil {
 		s.edit(kind, &reply)
 	}
 	s.mu.Unlock()
+	if amend != nil {
+		amend(r, &reply)
+	}
 	if gate != nil {
 		select {
 		case <-gate:
