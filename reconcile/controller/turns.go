@@ -59,7 +59,10 @@ func (c *Controller) carryOutTurn(ctx context.Context, is *reconcile.Issue, p *d
 	default:
 		end.result, err = c.Engine.Run(ctx, spec)
 	}
-	c.Gateway.Forget(end.name)
+	// A Job outlives a controller that is shutting down, so its open calls are left to finish.
+	if c.ctx.Err() == nil || spec.Kind == domain.TurnRank || spec.Runner.Kind != domain.RunnerKubernetes {
+		c.Gateway.Forget(end.name)
+	}
 	if err != nil {
 		end.result = domain.TurnResult{Outcome: domain.OutcomeFailed, Detail: err.Error()}
 	}
