@@ -114,6 +114,7 @@ func TestLsKeepsItsContract(t *testing.T) {
 
 func TestStatusReportsTheProfileInForceAndWhatIsWrong(t *testing.T) {
 	w := viewtest.New(t)
+	require.Contains(t, asking(t, w).with("CONTROLLER_PRESCOPE_GROUNDED=false").ok("status"), "is set here, but was not")
 	w.Config.Overrides = []string{"CONTROLLER_PRESCOPE_GROUNDED sets prescope_grounded to false"}
 	w.Configure(func(p *domain.Profile) { p.Caps.Daily = 7 * domain.Dollar })
 	w.Reject("caps.daly_usd: unknown field")

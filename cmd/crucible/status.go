@@ -23,7 +23,13 @@ func (c *cli) statusCommand() *cobra.Command {
   crucible status --json | jq .budget
   crucible status --server http://localhost:8080`,
 	}, func(ctx context.Context, q *inquiry, _ []string) error {
-		return respond(ctx, q, view.Status, struct{}{}, writeStatus)
+		const override = "CONTROLLER_PRESCOPE_GROUNDED"
+		return respond(ctx, q, view.Status, struct{}{}, func(s *screen.Screen, sum view.Summary) {
+			if q.env(override) != "" && sum.Config.InForce && len(sum.Config.Overrides) == 0 {
+				sum.Config.Overrides = []string{override + " is set here, but was not when this profile took force"}
+			}
+			writeStatus(s, sum)
+		})
 	})
 }
 

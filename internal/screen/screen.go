@@ -9,7 +9,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/clipperhouse/displaywidth"
 	"golang.org/x/term"
 
 	"github.com/crucible-dev/crucible/internal/domain"
@@ -99,7 +99,7 @@ func (s *Screen) Say(indent int, style Style, text string) {
 	for paragraph := range strings.Lines(inert.Text(strings.TrimSpace(text))) {
 		line := ""
 		for word := range strings.SplitAfterSeq(strings.TrimRight(paragraph, "\n"), " ") {
-			if s.Terminal() && line != "" && indent+ansi.StringWidth(line+strings.TrimSpace(word)) > s.width {
+			if s.Terminal() && line != "" && indent+displaywidth.String(line+strings.TrimSpace(word)) > s.width {
 				s.emit(margin + s.paint(style, strings.TrimRight(line, " ")))
 				line = ""
 			}

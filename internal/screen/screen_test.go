@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/clipperhouse/displaywidth"
 	"github.com/stretchr/testify/require"
 
 	"github.com/crucible-dev/crucible/internal/screen"
@@ -28,8 +28,8 @@ func records(s *screen.Screen) {
 
 func TestATableFitsEveryWidth(t *testing.T) {
 	for width := 8; width < 90; width++ {
-		for line := range strings.Lines(draw(t, width, nil, records)) {
-			require.LessOrEqual(t, ansi.StringWidth(line), width, line)
+		for line := range strings.Lines(draw(t, width, []string{"NO_COLOR=1"}, records)) {
+			require.LessOrEqual(t, displaywidth.String(line), width, line)
 		}
 	}
 	require.Equal(t, "ISSUE             SPENT  TITLE\nacme/widgets#1    $1.00  日本語のとても…\nacme/widgets#22  $12.00  Two fields and…\n",

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/clipperhouse/displaywidth"
 
 	"github.com/crucible-dev/crucible/internal/inert"
 )
@@ -65,8 +65,8 @@ func (s *Screen) Table(t Table) {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			words := ansi.Truncate(cell.Words, widths[i], "…")
-			padding := strings.Repeat(" ", max(0, widths[i]-ansi.StringWidth(words)))
+			words := displaywidth.TruncateString(cell.Words, widths[i], "…")
+			padding := strings.Repeat(" ", max(0, widths[i]-displaywidth.String(words)))
 			if cells[i] = s.paint(cell.Style, words) + padding; slices.Contains(t.Right, i) {
 				cells[i] = padding + s.paint(cell.Style, words)
 			}
@@ -81,7 +81,7 @@ func (s *Screen) fit(rows [][]Text, indent int) (widths []int) {
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
-			widths[i] = max(widths[i], ansi.StringWidth(cell.Words))
+			widths[i] = max(widths[i], displaywidth.String(cell.Words))
 		}
 	}
 	if !s.Terminal() {
