@@ -213,7 +213,8 @@ func constant(expr ast.Expr) *Node {
 		n := &Node{Kind: Map}
 		for _, e := range x.Elts {
 			child := constant(e.(*ast.Field).Value)
-			child.Key = e.(*ast.Field).Label.(*ast.Ident).Name
+			label, _, _ := ast.LabelName(e.(*ast.Field).Label) // quoted or not; the schema has no computed label
+			child.Key = label
 			n.Children = append(n.Children, child)
 		}
 		return n
