@@ -62,13 +62,13 @@ func (s *snapshot) standing(is *reconcile.Issue, p *domain.Profile) (*Standing, 
 	if hold, held := holds.Blocking(p, repo, is.Stage().Action(p), s.now); held && hold.Reason == st.Reason {
 		st.Detail, st.Until = hold.Detail, hold.Until
 	} else {
-		st.particulars(is, p, schedule.Budget, s.now)
+		st.particulars(is, p, schedule.Budget)
 	}
 	return st, err
 }
 
 // particulars adds what the issue itself can tell about its wait.
-func (st *Standing) particulars(is *reconcile.Issue, p *domain.Profile, budget reconcile.Budget, now time.Time) {
+func (st *Standing) particulars(is *reconcile.Issue, p *domain.Profile, budget reconcile.Budget) {
 	switch st.Reason {
 	case reconcile.WaitApproval, reconcile.WaitReview:
 		st.Detail, st.URL = request(is)
