@@ -241,7 +241,7 @@ import (
 #Runner: {
 	// `local` runs turns under bubblewrap. `kubernetes` runs them in pods, and needs `deploy`.
 	kind: #RunnerKind | *"local"
-	// The image with the toolchain and the agent program.
+	// The image with the toolchain and the agent program. When omitted, `deploy.image`.
 	image?: #Image
 	// Each turn's pod.
 	resources: #TurnResources
@@ -257,9 +257,9 @@ import (
 
 #TurnResources: {
 	// By resource name. A mapping of your own replaces the default.
-	requests: {[#Text]: #Quantity} | *{cpu: "500m", memory: "1Gi"}
+	requests: {[#Text]: #Quantity} | *{cpu: "500m", memory: "1Gi", "ephemeral-storage": "1Gi"}
 	// By resource name. A mapping of your own replaces the default.
-	limits: {[#Text]: #Quantity} | *{memory: "4Gi"}
+	limits: {[#Text]: #Quantity} | *{memory: "4Gi", "ephemeral-storage": "20Gi"}
 }
 
 #ControllerResources: {

@@ -81,7 +81,7 @@ func explain(err error, auth transport.AuthMethod) error {
 	}
 	text = inert.Head(strings.TrimRight(inert.Line(text), ": "), 300)
 	switch {
-	case knownhosts.IsHostKeyChanged(err):
+	case knownhosts.IsHostKeyChanged(err) || strings.Contains(text, "no common algorithm for host key"):
 		text += "; the host's key is not the known one, so find out why before you replace it"
 	case knownhosts.IsHostUnknown(err):
 		text += "; put the output of ssh-keyscan in " + knownHostsVar + ", or in ~/.ssh/known_hosts"

@@ -148,7 +148,7 @@ func (c *checkout) base(_ context.Context, head *snapshot, _ *domain.Profile) (*
 	return o.read(tip)
 }
 
-func (c *checkout) advance(_ context.Context, base *snapshot, cfg domain.Config, files map[string][]byte) (domain.Commit, error) {
+func (c *checkout) advance(_ context.Context, _, base *snapshot, cfg domain.Config, files map[string][]byte) (domain.Commit, error) {
 	o, err := c.open()
 	if err != nil {
 		return "", err

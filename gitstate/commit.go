@@ -49,7 +49,7 @@ func (s *Source) commitOnce(ctx context.Context, cfg domain.Config, files map[st
 	if err != nil || maps.EqualFunc(base.rendered, files, bytes.Equal) {
 		return "", err
 	}
-	return s.repo.advance(ctx, base, cfg, files)
+	return s.repo.advance(ctx, head, base, cfg, files)
 }
 
 // Rendered returns what rendered/PROFILE/ holds, on the branch to which CommitBack writes or in a plain folder.

@@ -84,7 +84,7 @@ func (f *folder) read() (r reading) {
 	if _, r.err = os.Stat(f.dir); r.err != nil {
 		return r
 	}
-	if r.files, r.err = profile.Read(settledFS{os.DirFS(f.dir).(fs.StatFS), f.dir}, f.profile); r.err != nil {
+	if r.files, r.err = profile.Read(settledFS{os.DirFS(f.dir).(dirFS), f.dir}, f.profile); r.err != nil {
 		return r
 	}
 	// A ConfigMap's new file has a new path, even if it has the inode of an old one.
@@ -138,6 +138,8 @@ func (f *folder) current(ctx context.Context, load func(domain.Revision, profile
 		cfg, err = load(cfg.Revision, r.files, doubt)
 	}
 	f.remember(next)
+	// A rename vouches for one reading: the file may next be written by a path that is not watched.
+	f.arrival.CompareAndSwap(arrivalRenamed, arrivalUnknown)
 	return cfg, err
 }
 
@@ -175,8 +177,14 @@ func (f *folder) remember(next folderMemory) {
 
 // settledFS is a folder whose files do not open while they are being written.
 type settledFS struct {
-	fs.StatFS
+	dirFS
 	dir string
+}
+
+type dirFS interface {
+	fs.StatFS
+	fs.ReadDirFS
+	fs.ReadLinkFS
 }
 
 func (s settledFS) Open(name string) (fs.File, error) {

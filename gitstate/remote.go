@@ -67,7 +67,7 @@ func (r *remote) base(ctx context.Context, head *snapshot, p *domain.Profile) (*
 	return r.read(ctx, refs[branch])
 }
 
-func (r *remote) advance(ctx context.Context, base *snapshot, cfg domain.Config, files map[string][]byte) (domain.Commit, error) {
+func (r *remote) advance(ctx context.Context, head, base *snapshot, cfg domain.Config, files map[string][]byte) (domain.Commit, error) {
 	store, tip, err := r.fetch(ctx, base.branch, 1)
 	if err != nil {
 		return "", err
@@ -85,7 +85,7 @@ func (r *remote) advance(ctx context.Context, base *snapshot, cfg domain.Config,
 			RefSpecs: []config.RefSpec{refSpec(commit.String(), branch)},
 			// Without this, a push onto a branch that someone has just rewound would be a fast-forward,
 			// and would bring back the commits that they dropped.
-			RequireRemoteRefs: []config.RefSpec{refSpec(base.commit.String(), base.branch)},
+			RequireRemoteRefs: []config.RefSpec{refSpec(base.commit.String(), base.branch), refSpec(head.commit.String(), head.branch)},
 		})
 	})
 	if pushErr == nil {
@@ -95,12 +95,16 @@ func (r *remote) advance(ctx context.Context, base *snapshot, cfg domain.Config,
 	switch refs, err := r.list(ctx); {
 	case err != nil:
 		return "", err
-	case refs[branch] != nil && refs[branch].Hash() == commit:
+	case isAt(refs[branch], commit):
 		return domain.Commit(commit.String()), nil
-	case refs[base.branch] == nil || refs[base.branch].Hash() != base.commit || branch != base.branch && refs[branch] != nil:
+	case !isAt(refs[head.branch], head.commit) || !isAt(refs[base.branch], base.commit) || branch != base.branch && refs[branch] != nil:
 		return "", domain.ErrMoved
 	}
 	return "", fmt.Errorf("push to %s of %s: %w; give the credential write access, or name a branch that it may push to in deploy.branch", branch.Short(), r.where.Base, pushErr)
+}
+
+func isAt(ref *plumbing.Reference, commit plumbing.Hash) bool {
+	return ref != nil && ref.Hash() == commit
 }
 
 func refSpec(from string, to plumbing.ReferenceName) config.RefSpec {

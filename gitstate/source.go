@@ -61,8 +61,8 @@ type repository interface {
 	head(ctx context.Context) (*snapshot, error)
 	// base reads the commit on which manifests go: the tip of their branch, or head while there is none.
 	base(ctx context.Context, head *snapshot, p *domain.Profile) (*snapshot, error)
-	// advance commits manifests on base. Its error is domain.ErrMoved if their branch is no longer there.
-	advance(ctx context.Context, base *snapshot, cfg domain.Config, files map[string][]byte) (domain.Commit, error)
+	// advance commits manifests on base. Its error is domain.ErrMoved if a branch has moved meanwhile.
+	advance(ctx context.Context, head, base *snapshot, cfg domain.Config, files map[string][]byte) (domain.Commit, error)
 }
 
 // LocalDir returns the folder that a location names, if it names one that exists.

@@ -161,8 +161,10 @@ func Read(fsys fs.FS, name string) (Files, error) {
 
 // readFile stops just past the limit, where parsing refuses the file.
 func readFile(fsys fs.FS, name string) ([]byte, error) {
-	if info, err := fs.Stat(fsys, name); err == nil && !info.Mode().IsRegular() {
-		return nil, schema.Refuse(name, 0, "is not a regular file")
+	// A symlink that leads nowhere is not an absent file: a lost schema.cue would lift its rules.
+	_, linkErr := fs.Lstat(fsys, name)
+	if info, err := fs.Stat(fsys, name); err == nil && !info.Mode().IsRegular() || linkErr == nil && errors.Is(err, fs.ErrNotExist) {
+		return nil, schema.Refuse(name, 0, "is not a regular file, or a symlink to one")
 	}
 	f, err := fsys.Open(name)
 	if err != nil {

@@ -31,7 +31,7 @@ func Warnings(p *domain.Profile) []string {
 	}
 	w.addIf(untested != nil, "no test is set for %s, so fixes are not checked for regressions", some(untested))
 	w.addIf(exposed != nil, "ci is run for %s, so an agent's code meets the CI's secrets before a person has read it: set push_to, or ci: hold", some(exposed))
-	w.addIf(imageless != nil, "no image is set for %s: set runner.image to one that has the toolchain and the agent", some(imageless))
+	w.addIf(imageless != nil, "no image is set for %s, so turns run in deploy.image: unless that has the toolchain and the agent, set runner.image", some(imageless))
 	w.addIf(p.Runner.Kind == domain.RunnerKubernetes && p.Runner.AcceptOpenNetwork, "runner.accept_open_network is true, so agents may be able to reach the network")
 	w.addIf(p.Deadlines.Judge > p.Deadlines.Run, "deadlines.judge (%s) is above deadlines.run (%s), so a slow judge ends the run", p.Deadlines.Judge, p.Deadlines.Run)
 	return w

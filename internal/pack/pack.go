@@ -2,6 +2,7 @@
 package pack
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -24,7 +25,8 @@ const (
 
 // Read checks the shape of the pack in a folder, and reports every fault at once, as a schema.Faults.
 func Read(dir string) (*domain.Pack, error) {
-	root, err := os.OpenRoot(dir)
+	// With the slash the kernel refuses a pipe, on which opening would wait for ever.
+	root, err := os.OpenRoot(cmp.Or(dir, ".") + "/")
 	if err != nil {
 		return nil, fmt.Errorf("open the pack's folder: %w", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"cuelang.org/go/cue/cuecontext"
 	cueerrors "cuelang.org/go/cue/errors"
 	"cuelang.org/go/cue/parser"
+	"cuelang.org/go/cue/token"
 
 	"github.com/crucible-dev/crucible"
 )
@@ -57,6 +58,12 @@ func compileOpen(file string, data []byte, name string) (cue.Value, Faults) {
 	ast.Walk(syntax, nil, func(n ast.Node) {
 		if lit, ok := n.(*ast.StructLit); ok && slices.ContainsFunc(lit.Elts, isField) {
 			lit.Elts = append(lit.Elts, &ast.Ellipsis{})
+		}
+		// `field?: _|_` forbids a field, with an error that does not say which. No field can be null either.
+		if f, ok := n.(*ast.Field); ok {
+			if bottom, ok := f.Value.(*ast.BottomLit); ok {
+				f.Value = &ast.BasicLit{ValuePos: bottom.Pos(), Kind: token.NULL, Value: "null"}
+			}
 		}
 	})
 	root := cuecontext.New().BuildFile(syntax)

@@ -2,12 +2,14 @@ package schema
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -18,8 +20,13 @@ const (
 	maxExpandedBytes = 8 * MaxBytes
 )
 
-// parseYAML reads JSON too, which is YAML.
+// parseYAML reads JSON too, which is YAML once its strings use no escape that the parser lacks.
 func (d *Document) parseYAML(text []byte) (*Node, error) {
+	if json.Valid(text) {
+		text = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`).ReplaceAllFunc(text, func(quoted []byte) []byte {
+			return strconv.AppendQuote(nil, gjson.ParseBytes(quoted).Str)
+		})
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var root *yaml.Node
 	for {
