@@ -32,8 +32,8 @@ func newAdmission(l Ledger, p *domain.Profile, now time.Time) *admission {
 		turns:     l.FreeSlots(p, domain.TurnScope),
 		runs:      l.FreeSlots(p, domain.TurnRun),
 		scopes:    caps.ScopesPerDay - l.Scopes - l.Live[domain.TurnGround],
-		packs:     caps.AwaitingApproval - l.Slots[SlotPack],
-		prs:       caps.OpenPRs - l.Slots[SlotPR],
+		packs:     caps.AwaitingApproval - l.taken(p, SlotPack),
+		prs:       caps.OpenPRs - l.taken(p, SlotPR),
 		earmarked: caps.Scope * domain.Money(l.Live[domain.TurnGround]),
 		ranking:   l.Live[domain.TurnRank] > 0,
 	}

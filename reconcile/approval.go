@@ -71,11 +71,15 @@ func MayApprove(rules domain.ApprovalRules, who domain.Person) bool {
 
 func (o Offered) applyTo(d *decider) {
 	if d.Pack == nil || d.Pack.Name != o.Pack {
-		d.tell(domain.Notice{ID: "outcome", Pull: o.Pull.Key, Text: "This pack is withdrawn.", Close: true})
+		d.withdraw(o.Pull.Key)
 	} else if d.Pack.Offer == nil {
 		d.Pack.Offer, d.Retry = &Pull{Pull: o.Pull, Phase: domain.PullOpen}, Retry{}
 		d.note(EventPublish, "", "pack %s offered at %s", d.Pack.Digest.Short(), o.Pull.URL)
 	}
+}
+
+func (d *decider) withdraw(offer domain.Key) {
+	d.tell(domain.Notice{ID: "outcome", Pull: offer, Text: "This pack is withdrawn.", Close: true})
 }
 
 func (w Watched) applyTo(d *decider) {

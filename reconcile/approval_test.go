@@ -13,7 +13,9 @@ import (
 
 func TestWhatApproves(t *testing.T) {
 	review := func(by domain.Person, kind domain.RemarkKind) domain.Remark { return domain.Remark{Kind: kind, By: by} }
-	comment := func(body string) domain.Remark { return domain.Remark{Kind: domain.RemarkComment, By: maintainer, Body: body} }
+	comment := func(body string) domain.Remark {
+		return domain.Remark{Kind: domain.RemarkComment, By: maintainer, Body: body}
+	}
 	approval := review(maintainer, domain.RemarkApproval)
 	for _, c := range []struct {
 		name      string

@@ -69,7 +69,8 @@ func (d *decider) settle() {
 		return
 	}
 	if d.ParkAfter != nil && !d.running() {
-		d.Park, d.ParkAfter = d.ParkAfter, nil
+		d.setPark(d.ParkAfter)
+		d.ParkAfter = nil
 	}
 	d.liftPark()
 	d.followClosure()
@@ -127,11 +128,13 @@ func (d *decider) effects() []Effect {
 		want(EffectSelftest, free && d.Status == New && d.Pack != nil)
 		want(EffectVerify, free && d.delivering() && d.Candidate.Proof == nil)
 		want(EffectCheck, d.Turn != nil && !d.Turn.Cleared)
-		want(EffectOffer, d.Status == Scoped && !d.Pack.Frozen.IsZero())
+		// The last offer is closed before the next is made, so that an issue never has two open.
+		want(EffectOffer, d.Status == Scoped && !d.Pack.Frozen.IsZero() && len(d.Outbox) == 0)
 		want(EffectPublish, free && d.delivering() && d.Candidate.Proof != nil)
 		want(EffectRelease, d.Fix != nil && d.Fix.Release && d.Fix.Phase == domain.PullOpen && !d.running())
 		want(EffectRead, d.needsRead())
 		want(EffectNotify, len(d.Outbox) > 0)
+		want(EffectTrace, d.Stray)
 		want(EffectFlag, d.Status == AwaitingApproval && d.Content != cmp.Or(d.Pack.Flagged, d.Pack.Content))
 	}
 	want(EffectWatch, d.Watched() != nil)
@@ -177,12 +180,33 @@ func (f Failed) applyTo(d *decider) {
 	switch {
 	case f.Obstacle != "":
 		d.postpone(cause, f.After)
+	case f.Effect != EffectNotify && f.Effect != EffectTrace && f.Effect != EffectRelease:
+		d.fail(cause)
+	case d.Retry.Refusals+1 < maxRefusals:
+		d.Retry.Refusals++
+		d.postpone(cause, d.profile.Cadence.Discovery.Std())
+	default:
+		d.drop(f)
+	}
+}
+
+// maxRefusals is how often the forge may refuse a chore that the work does not rest on.
+const maxRefusals = 3
+
+// drop gives such a chore up. A locked conversation, say, is no reason to park the work.
+func (d *decider) drop(f Failed) {
+	d.Retry.Refusals = 0
+	switch {
+	case f.Effect == EffectTrace:
+		d.note(EventFailure, "", "could not look for a pull request that was left behind: %s", f.Cause)
+		d.Stray = false
+	case f.Effect == EffectRelease && d.Fix != nil:
+		d.note(EventFailure, "", "could not release CI on %s: %s", d.Fix.Key, f.Cause)
+		d.Fix.Release = false
+		d.tell(domain.Notice{ID: "ready", Pull: d.Fix.Key, Text: "The CI marker could not be taken off. Comment `/crucible ready` to try again.", Quote: f.Cause})
 	case f.Effect == EffectNotify && len(d.Outbox) > 0:
-		// A locked conversation, say. That is no reason to park the work.
 		d.note(EventFailure, "", "could not comment on %s: %s", d.Outbox[0].Pull, f.Cause)
 		d.Outbox = d.Outbox[1:]
-	default:
-		d.fail(cause)
 	}
 }
 
@@ -193,5 +217,6 @@ func (d *decider) tell(n domain.Notice) {
 }
 
 func (n Notified) applyTo(d *decider) {
+	d.Retry.Refusals = 0
 	d.Outbox = slices.DeleteFunc(d.Outbox, func(o domain.Notice) bool { return o == n.Notice })
 }

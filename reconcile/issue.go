@@ -45,6 +45,9 @@ type Issue struct {
 	Candidate *Candidate      `json:"candidate,omitempty"`
 	Fix       *Fix            `json:"fix,omitempty"`
 	Outbox    []domain.Notice `json:"outbox,omitempty"`
+	// Stray says that Shelved was given up while a pull request was being opened for it, which
+	// may exist though its reply never came.
+	Stray bool `json:"stray,omitempty"`
 }
 
 // Upstream is the issue as the forge last listed it.
@@ -83,6 +86,7 @@ const (
 type Retry struct {
 	Failures  int       `json:"failures,omitempty"`
 	Deferrals int       `json:"deferrals,omitempty"` // these lengthen the wait, but never park
+	Refusals  int       `json:"refusals,omitempty"`  // of a chore that is dropped sooner than park the work
 	NotBefore time.Time `json:"not_before,omitzero"`
 	Cause     string    `json:"cause,omitempty"`
 }

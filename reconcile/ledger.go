@@ -13,6 +13,9 @@ type Ledger struct {
 	Live   map[domain.TurnKind]int // turns
 	Slots  map[Slot]int            // issues
 	Holds  Holds
+
+	// RepoSlots divides Slots by repository.
+	RepoSlots map[domain.Repo]map[Slot]int
 }
 
 // Budget is today's money as users see it.
@@ -34,12 +37,28 @@ func (l Ledger) Budget(p *domain.Profile) Budget {
 func (l Ledger) FreeSlots(p *domain.Profile, kind domain.TurnKind) int {
 	switch kind {
 	case domain.TurnRank:
+		if _, doubtful := l.Holds[HoldProvider(p.Ranker)]; doubtful {
+			// Until a call has gone through, one is probe enough: each that breaks off is booked at its hold.
+			return min(1, p.Caps.ConcurrentRanks) - l.Live[domain.TurnRank]
+		}
 		return p.Caps.ConcurrentRanks - l.Live[domain.TurnRank]
 	case domain.TurnRun, domain.TurnVerify:
 		return p.Caps.ConcurrentRuns - l.Live[domain.TurnRun] - l.Live[domain.TurnVerify]
 	default:
 		return p.Caps.ConcurrentTurns - l.Live[domain.TurnGround] - l.Live[domain.TurnScope] - l.Live[domain.TurnSelftest]
 	}
+}
+
+// taken counts the issues in a slot. Nobody watches the pull requests of a repository that has
+// left the profile, so they would never give theirs back.
+func (l Ledger) taken(p *domain.Profile, slot Slot) int {
+	n := l.Slots[slot]
+	for repo, slots := range l.RepoSlots {
+		if _, known := p.Repo(repo); !known {
+			n -= slots[slot]
+		}
+	}
+	return n
 }
 
 // Account is what has been spent against each cap that bounds a turn, open holds included.

@@ -99,6 +99,9 @@ type Failed struct {
 // Adopted is our earlier work on the issue, found on the forge by a new database.
 type Adopted struct{ Trace domain.Trace }
 
+// Traced is what the forge holds of our work on the issue, which may be nothing.
+type Traced struct{ Trace domain.Trace }
+
 // Effect is slow work that the issue calls for. Each is safe to repeat: Decide asks for it
 // again and again until an Observation says that it is done.
 type Effect string
@@ -116,7 +119,13 @@ const (
 	EffectRelease  Effect = "release"  // Released
 	EffectNotify   Effect = "notify"   // Notified, for the first in the outbox
 	EffectWatch    Effect = "watch"    // Watched; due once every cadence.reviews
+	EffectTrace    Effect = "trace"    // Traced
 )
+
+// Writes reports whether an effect changes anything on the forge.
+func (e Effect) Writes() bool {
+	return e == EffectOffer || e == EffectFlag || e == EffectPublish || e == EffectRelease || e == EffectNotify
+}
 
 // EventKind classifies an entry of the event log.
 type EventKind string

@@ -66,9 +66,11 @@ func (d *decider) newPark(reason Reason, detail string) *Park {
 	return &Park{Reason: reason, Detail: detail, At: d.now, Content: d.Content}
 }
 
-// park sets the issue aside. A machine never replaces a person's park.
-func (d *decider) park(reason Reason, detail string) {
-	if park := d.newPark(reason, detail); d.Park == nil || d.Park.By() == Machine || park.By() == Human {
+func (d *decider) park(reason Reason, detail string) { d.setPark(d.newPark(reason, detail)) }
+
+// setPark sets the issue aside. A machine never replaces a person's park.
+func (d *decider) setPark(park *Park) {
+	if d.Park == nil || d.Park.By() == Machine || park.By() == Human {
 		d.Park = park
 	}
 }
@@ -145,6 +147,8 @@ func (d *decider) shelve(farewell string) {
 		return
 	}
 	d.closeOffer(farewell)
+	offering, publishing := d.Pack.Offer == nil && !d.Pack.Frozen.IsZero(), d.delivering() && d.Candidate.Proof != nil
+	d.Stray = d.Stray || d.Fix == nil && (offering || publishing)
 	d.Shelved, d.Pack, d.Candidate = d.Pack, nil, nil
 }
 

@@ -32,9 +32,21 @@ func (p Published) applyTo(d *decider) {
 	if d.inTurn(domain.TurnRun, domain.TurnVerify) {
 		d.Turn = nil
 	}
-	if d.Pack != nil {
+	if d.unshelve(); d.Pack != nil {
 		d.Pack.RoundSpent = 0
-		d.closeOffer("The run is finished, and its fix is at " + p.Pull.URL + ".")
+		d.closeOffer(fixIsAt(p.Pull))
+	}
+}
+
+func fixIsAt(pull domain.Pull) string {
+	return "The run is finished, and its fix is at " + pull.URL + "."
+}
+
+// unshelve takes back a pack that was given up too late to stop its fix, since review rounds need its judge.
+func (d *decider) unshelve() {
+	if d.Pack == nil && d.Shelved != nil && d.Shelved.Approval != nil {
+		d.Pack, d.Shelved, d.Stray, d.Guidance = copyOf(d.Shelved), nil, false, ""
+		d.Pack.RoundSpent = 0
 	}
 }
 
@@ -93,7 +105,9 @@ func (d *decider) hearWriters(all []domain.Remark) {
 	asking := map[domain.Login]bool{}
 	for _, r := range all {
 		writer := !r.By.Bot && r.By.CanWrite || MayApprove(d.profile.Approval, r.By)
-		if !writer || slices.Contains(d.Fix.Handled, r.ID) {
+		// What was said before a lost database's last push has had its answer.
+		answered := !d.approved() && r.At.Before(d.Fix.PushedAt)
+		if !writer || answered || slices.Contains(d.Fix.Handled, r.ID) {
 			continue
 		}
 		switch command, _ := commandOf(r); {
@@ -132,7 +146,12 @@ func (d *decider) limitRounds() {
 	}
 	switch {
 	case !d.approved():
-		d.answerRound("No change was pushed: this pull request was made with a database that has since been lost, and with it the approved price.", "")
+		// It takes no round's number, which would overwrite the answer that the lost database gave.
+		d.Fix.Feedback = nil
+		d.tell(domain.Notice{
+			ID: "unfunded", Pull: d.Fix.Key,
+			Text: "No change was pushed: this pull request was made with a database that has since been lost, and with it the approved price.",
+		})
 	case d.Fix != nil && d.Fix.Rounds >= d.profile.Caps.ReviewRounds:
 		d.park(ParkReviewRounds, fmt.Sprintf("%d used", d.Fix.Rounds))
 		d.tell(domain.Notice{

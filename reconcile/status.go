@@ -99,7 +99,7 @@ func (is *Issue) Stage() Stage {
 func (is *Issue) stageOfNew() Stage {
 	verdict := is.Verdict()
 	switch {
-	case is.Turn != nil || is.Pack != nil || is.needsRead():
+	case is.Turn != nil || is.Pack != nil || is.Stray || is.needsRead():
 		return StageWorking
 	case is.Rival != 0 && (is.Ranked != nil || is.Grounded != nil):
 		return StageClaimed // every issue gets its first tier, for a fraction of a cent, and then no more is spent
@@ -177,7 +177,7 @@ func (is *Issue) Slot() Slot {
 // Live reports whether Decide may have something to do for the issue without any news.
 // The rest of the backlog is reached through Plan, so a restart need not visit it.
 func (is *Issue) Live() bool {
-	if is.Turn != nil || len(is.Outbox) > 0 || is.needsRead() || is.Watched() != nil {
+	if is.Turn != nil || len(is.Outbox) > 0 || is.Stray || is.needsRead() || is.Watched() != nil {
 		return true
 	}
 	if is.Park != nil {

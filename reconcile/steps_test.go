@@ -105,6 +105,8 @@ var steps = []step{
 	{"notified", (*world).notified},
 	fixed("forge refuses", reconcile.Failed{Effect: reconcile.EffectPublish, Cause: "422"}),
 	fixed("forge is down", reconcile.Failed{Effect: reconcile.EffectCheck, Cause: "502", Obstacle: domain.Outage}),
+	{"traced offer", func(w *world) reconcile.Observation { return w.traced(false) }},
+	{"traced fix", func(w *world) reconcile.Observation { return w.traced(true) }},
 	{"adopted pack", func(w *world) reconcile.Observation { return w.adopted(domain.PullOpen, false) }},
 	{"adopted fix", func(w *world) reconcile.Observation { return w.adopted(domain.PullOpen, true) }},
 	{"adopted closed fix", func(w *world) reconcile.Observation { return w.adopted(domain.PullClosed, true) }},

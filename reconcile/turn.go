@@ -31,7 +31,8 @@ func (c Checked) applyTo(d *decider) {
 		c.Pull.applyTo(d)
 	}
 	d.settle()
-	if !d.Stage().Admits() {
+	repo, _ := d.profile.Repo(d.Key.Repo)
+	if _, wanted := repo.Labels.Weigh(d.Upstream.Labels); !d.Stage().Admits() || !wanted && d.Wish == "" {
 		return
 	}
 	if kind, _ := d.next(d.profile); fresh && kind == turn.Kind && (kind == domain.TurnRun || turn.Content == "" || turn.Content == d.Content) {
@@ -66,6 +67,9 @@ func (e Ended) applyTo(d *decider) {
 	if turn.Kind == domain.TurnRun {
 		d.Pack.Spent += e.Cost
 		d.Pack.RoundSpent += e.Cost
+	}
+	if turn.Stop && d.Fix != nil {
+		d.Fix.Cursor = "" // so that remarks made during the turn are read again, though no round is answered
 	}
 	switch {
 	case r.Outcome == domain.OutcomeDone:

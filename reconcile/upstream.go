@@ -155,10 +155,13 @@ func (a Adopted) applyTo(d *decider) {
 		}
 		d.Unread = d.Unread || d.Content == ""
 	}
+	if t.FixPull != nil && d.Pack != nil && d.Pack.Offer != nil {
+		d.Pack.Offer.Phase = domain.PullOpen // for all we know; to close it again changes nothing
+		d.closeOffer(fixIsAt(*t.FixPull))
+	}
 	switch {
 	case t.FixPull != nil && t.Phase != domain.PullClosed:
-		repo, _ := d.profile.Repo(d.Key.Repo)
-		d.Fix = &Fix{Pull: Pull{Pull: *t.FixPull, Phase: t.Phase}, Root: t.Root, Held: repo.HoldsCI()}
+		d.takeOver(t)
 		// What its runs cost is lost with the ledger, so none of the approved price can be assumed to be left.
 		d.Shelved, d.Pack = d.Pack, nil
 	case t.Phase == domain.PullClosed:
@@ -166,5 +169,25 @@ func (a Adopted) applyTo(d *decider) {
 		d.park(ParkPullClosed, "found closed on the forge")
 	case d.Pack == nil:
 		d.park(ParkByHand, "an earlier database left a branch for this issue that cannot be read back")
+	}
+}
+
+func (d *decider) takeOver(t domain.Trace) {
+	repo, _ := d.profile.Repo(d.Key.Repo)
+	d.Fix = &Fix{Pull: Pull{Pull: *t.FixPull, Phase: t.Phase}, Root: t.Root, Held: repo.HoldsCI()}
+}
+
+// A stray offer is closed. A stray fix is proven, and may have been read already, so it is kept.
+func (t Traced) applyTo(d *decider) {
+	trace, stray := t.Trace, d.Stray
+	d.Stray = false
+	switch {
+	case !stray || d.Fix != nil || d.Pack != nil || d.Shelved == nil || trace.Offer == nil || trace.Offer.Name != d.Shelved.Name:
+	case trace.FixPull != nil && trace.Phase != domain.PullClosed:
+		d.note(EventPublish, "", "found the fix at %s", trace.FixPull.URL)
+		d.takeOver(trace)
+		d.unshelve()
+	case trace.Phase == domain.PullOpen && d.Shelved.Offer == nil:
+		d.withdraw(trace.PackPull.Key)
 	}
 }

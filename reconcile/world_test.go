@@ -238,6 +238,15 @@ func (w *world) adopted(phase domain.PullPhase, fixed bool) reconcile.Observatio
 	return reconcile.Adopted{Trace: trace}
 }
 
+// traced finds a pull request that is open for the pack last given up.
+func (w *world) traced(fixed bool) reconcile.Observation {
+	trace := w.adopted(domain.PullOpen, fixed).(reconcile.Adopted).Trace
+	if w.issue.Shelved != nil {
+		trace.Offer.Name = w.issue.Shelved.Name
+	}
+	return reconcile.Traced{Trace: trace}
+}
+
 // describe is one line on where a decision leaves the issue.
 func (w *world) describe(d reconcile.Decision) string {
 	is := d.Issue

@@ -61,13 +61,14 @@ func (r Reader) Ledger(now time.Time) (reconcile.Ledger, error) {
 		Reserved domain.Money
 	}](r, `SELECT kind, count(*) AS n, sum(max(0, cap - spent)) AS reserved FROM turns WHERE ended_at IS NULL GROUP BY kind`)
 	slots, slotsErr := all[struct {
+		Repo domain.Repo
 		Slot reconcile.Slot
 		N    int
-	}](r, `SELECT slot, sum(n) AS n FROM tally WHERE slot != '' GROUP BY slot`)
+	}](r, `SELECT repo, slot, sum(n) AS n FROM tally WHERE slot != '' GROUP BY repo, slot`)
 
 	l := reconcile.Ledger{
 		Spent: today.Total, RankSpent: today.Ranked, Scopes: scopes, Holds: holds,
-		Live: map[domain.TurnKind]int{}, Slots: map[reconcile.Slot]int{},
+		Live: map[domain.TurnKind]int{}, Slots: map[reconcile.Slot]int{}, RepoSlots: map[domain.Repo]map[reconcile.Slot]int{},
 	}
 	for _, row := range live {
 		l.Live[row.Kind] = row.N
@@ -77,7 +78,11 @@ func (r Reader) Ledger(now time.Time) (reconcile.Ledger, error) {
 		}
 	}
 	for _, row := range slots {
-		l.Slots[row.Slot] = row.N
+		if l.RepoSlots[row.Repo] == nil {
+			l.RepoSlots[row.Repo] = map[reconcile.Slot]int{}
+		}
+		l.Slots[row.Slot] += row.N
+		l.RepoSlots[row.Repo][row.Slot] = row.N
 	}
 	return l, errors.Join(spendErr, holdsErr, scopesErr, liveErr, slotsErr)
 }

@@ -44,8 +44,8 @@ func (c *Controller) admit() error {
 // first of a repository may find that the database was lost, and a single pass should choose
 // from all that it is about to learn. So may the parks that a new profile is lifting.
 func (c *Controller) admissionWaits() bool {
-	for _, poll := range c.repos {
-		if poll.decisive {
+	for name, poll := range c.repos {
+		if _, known := c.profile().Repo(name); poll.decisive && known {
 			return true
 		}
 	}

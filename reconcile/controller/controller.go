@@ -42,12 +42,14 @@ type Controller struct {
 	busy    map[work]bool // keys with a chore beside the worker
 	pending int           // chores and turns whose task has not been done
 	turns   map[domain.TurnName]context.CancelCauseFunc
-	watched map[domain.Key]lastWatch
-	repos   map[domain.Repo]*repoPoll
-	lifting map[domain.Key]bool // parked on a cap, and not yet decided under the profile in force
-	focus   map[domain.Key]bool // ByHand
-	triages map[state.RequestID]*triage
-	config  configLoop
+	// inherited are the turns that an earlier controller cleared to spend, who knows how long ago.
+	inherited map[domain.TurnName]bool
+	watched   map[domain.Key]lastWatch
+	repos     map[domain.Repo]*repoPoll
+	lifting   map[domain.Key]bool // parked on a cap, and not yet decided under the profile in force
+	focus     map[domain.Key]bool // ByHand
+	triages   map[state.RequestID]*triage
+	config    configLoop
 }
 
 // inForce is a profile and the forge that it names.
@@ -64,6 +66,7 @@ func New(deps Deps) *Controller {
 		Deps: deps, mail: newMailbox(), polls: make(chan struct{}, 4), reads: make(chan struct{}, 2),
 		busy: map[work]bool{}, turns: map[domain.TurnName]context.CancelCauseFunc{}, watched: map[domain.Key]lastWatch{},
 		repos: map[domain.Repo]*repoPoll{}, lifting: map[domain.Key]bool{}, focus: map[domain.Key]bool{}, triages: map[state.RequestID]*triage{},
+		inherited: map[domain.TurnName]bool{},
 	}
 	c.queue = newQueue(c.mail.urgent)
 	return c
@@ -73,6 +76,11 @@ func New(deps Deps) *Controller {
 // once it has returned.
 func (c *Controller) Start(ctx context.Context) (err error) {
 	c.ctx = ctx
+	defer func() {
+		if err != nil {
+			c.queue.ShutDown() // no Run will follow
+		}
+	}()
 	if c.identity, err = state.Query(c.Store, state.Reader.Identity); err != nil {
 		return err
 	}

@@ -1,8 +1,10 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -23,6 +25,8 @@ func (c *Controller) carryOut(d reconcile.Decision) {
 		case effect == reconcile.EffectTurn:
 			c.runTurn(d.Issue)
 		case c.busy[w] || c.silenced(w):
+		case effect.Writes() && c.archived(w.key.Repo):
+			c.wakeAt(w, time.Now().Add(c.profile().Cadence.Discovery.Std()))
 		case effect != reconcile.EffectWatch || c.watchDue(w, d.Issue.Watched().Key):
 			e := &errand{c: c, inForce: c.force.Load(), is: d.Issue, blobs: state.Blobs{}}
 			c.chore(w, func(ctx context.Context) task { return e.run(ctx, effect) })
@@ -59,6 +63,9 @@ type errand struct {
 
 func (e *errand) run(ctx context.Context, effect reconcile.Effect) task {
 	news, err := e.do(ctx, effect)
+	if err != nil && obstacle(err) == nil && effect != reconcile.EffectWatch && effect != reconcile.EffectCheck {
+		err = cmp.Or(e.repoFault(ctx), err)
+	}
 	if err != nil {
 		return func() error { return e.c.commit(func(ch *change) error { return e.failed(ch, effect, err) }) }
 	}
@@ -84,6 +91,8 @@ func (e *errand) do(ctx context.Context, effect reconcile.Effect) (reconcile.Obs
 	case reconcile.EffectRelease:
 		pull, clean, err := e.publisher.Release(ctx, e.Profile, e.is.Fix.Pull.Pull, e.is.Fix.Root)
 		return reconcile.Released{Pull: pull, Clean: clean}, err
+	case reconcile.EffectTrace:
+		return e.trace(ctx)
 	case reconcile.EffectNotify:
 		return reconcile.Notified{Notice: e.is.Outbox[0]}, e.publisher.Notify(ctx, e.is.Outbox[0])
 	default:
@@ -114,7 +123,7 @@ func (e *errand) failed(ch *change, effect reconcile.Effect, err error) error {
 	}
 	if effect == reconcile.EffectWatch {
 		// Nothing rests on one look: the next is due a cadence later.
-		e.c.Log.Warn("cannot read a pull request", "pull", e.is.Watched().Key, "error", err)
+		ch.then(func() { e.c.Log.Warn("cannot read a pull request", "pull", e.is.Watched().Key, "error", err) })
 		return holdErr
 	}
 	_, tellErr := ch.tell(e.is.Key, failure, nil)
@@ -145,17 +154,14 @@ func (e *errand) check(ctx context.Context) (checked reconcile.Checked, err erro
 	checked.Turn = is.Turn.Name
 	if is.Turn.Kind == domain.TurnRank {
 		if checked.Read, err = e.readForRank(ctx); errors.Is(err, domain.ErrNotFound) {
-			checked.Read, err = e.read(ctx)
+			if err = e.repoFault(ctx); err == nil {
+				checked.Read, err = e.read(ctx)
+			}
 		}
 		return checked, err
 	}
-	info, err := e.forge.Repo(ctx, is.Key.Repo)
-	if err != nil {
-		// A repository that we cannot see is no fault of one issue's.
-		return checked, asObstacle(err)
-	}
-	if info.Archived {
-		return checked, errArchived
+	if err := e.repoFault(ctx); err != nil {
+		return checked, err
 	}
 	if checked.Read, err = e.read(ctx); err != nil || is.Turn.Kind != domain.TurnRun {
 		return checked, err
@@ -169,11 +175,16 @@ func (e *errand) check(ctx context.Context) (checked reconcile.Checked, err erro
 	return checked, err
 }
 
-func asObstacle(err error) *domain.WaitError {
-	if wait := obstacle(err); wait != nil {
-		return wait
+// repoFault says that the repository is archived or out of sight, which is no fault of one issue's.
+func (e *errand) repoFault(ctx context.Context) error {
+	switch info, err := e.forge.Repo(ctx, e.is.Key.Repo); {
+	case err != nil:
+		return cmp.Or(obstacle(err), &domain.WaitError{Obstacle: domain.Outage, Err: err})
+	case info.Archived:
+		return errArchived
+	default:
+		return nil
 	}
-	return &domain.WaitError{Obstacle: domain.Outage, Err: err}
 }
 
 // readForRank spends one request where read spends two: the poll has already brought the body.
@@ -210,6 +221,14 @@ func (e *errand) offer(ctx context.Context) (offered reconcile.Offered, err erro
 		offered.Pull, err = e.publisher.Offer(ctx, e.Profile, offer)
 	}
 	return offered, err
+}
+
+func (e *errand) trace(ctx context.Context) (traced reconcile.Traced, err error) {
+	traces, err := e.publisher.Traces(ctx, e.Profile, e.is.Key.Repo)
+	if i := slices.IndexFunc(traces, func(t domain.Trace) bool { return t.Key == e.is.Key }); i >= 0 {
+		traced.Trace = traces[i]
+	}
+	return traced, err
 }
 
 func (e *errand) flag(ctx context.Context) (reconcile.Flagged, error) {

@@ -32,6 +32,11 @@ func (c *Controller) silenced(w work) bool {
 	return active
 }
 
+func (c *Controller) archived(repo domain.Repo) bool {
+	h, _ := c.hold(reconcile.HoldPoll(repo))
+	return h.Reason == reconcile.WaitArchived
+}
+
 func (ch *change) editHolds(edit func(reconcile.Holds)) {
 	ch.replan = true
 	ch.then(func() {

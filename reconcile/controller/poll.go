@@ -16,7 +16,7 @@ import (
 // repoPoll is the worker's memory of a repository's polls.
 type repoPoll struct {
 	began    time.Time
-	decisive bool // one is under way that admission waits for
+	decisive bool // admission waits for the one that is due
 }
 
 // reconcileRepo starts a repository's poll if one is due.
@@ -40,17 +40,20 @@ func (c *Controller) reconcileRepo(name domain.Repo) error {
 		}
 		return nil
 	}
+	stored, err := state.Query(c.Store, func(r state.Reader) (state.Repo, error) { return r.Repo(name) })
+	if err != nil {
+		return err
+	}
+	// A repository that is held already starts nothing, and its retries must not hold the others up.
+	_, held := c.hold(reconcile.HoldPoll(name))
+	last.decisive = c.Mode == Once || !stored.Surveyed && !held
 	if c.silenced(w) {
 		h, _ := c.hold(reconcile.HoldForge)
 		return c.commit(func(ch *change) error {
 			return ch.polled(name, fmt.Errorf("%s until %s", h.Reason.Meaning(), h.Until.UTC().Format(time.RFC3339)))
 		})
 	}
-	stored, err := state.Query(c.Store, func(r state.Reader) (state.Repo, error) { return r.Repo(name) })
-	if err != nil {
-		return err
-	}
-	last.began, last.decisive = now, c.Mode == Once || !stored.Surveyed
+	last.began = now
 	p := &poll{c: c, inForce: force, repo: name, stored: stored, began: now}
 	p.sweep = stored.SweptAt.IsZero() || now.Sub(stored.SweptAt).Abs() >= force.Profile.Cadence.Sweep.Std()
 	c.chore(w, p.run)
@@ -69,15 +72,19 @@ type poll struct {
 	listed, claimants map[int]bool // by a sweep
 	info              *domain.RepoInfo
 	traces            []domain.Trace
+	bygone            []domain.Listing // the traces' issues that are no longer open
 	head              domain.Commit
 }
 
 func (p *poll) run(ctx context.Context) task {
 	defer acquire(p.c.polls)()
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return p.list(ctx) })
-	group.Go(func() error { return p.survey(ctx) })
+	group, both := errgroup.WithContext(ctx)
+	group.Go(func() error { return p.list(both) })
+	group.Go(func() error { return p.survey(both) })
 	err := group.Wait()
+	if err == nil {
+		err = p.readBygone(ctx)
+	}
 	return func() error {
 		return p.c.commit(func(ch *change) error {
 			ch.then(func() { p.c.repos[p.repo].decisive = false })
@@ -134,6 +141,23 @@ func (p *poll) survey(ctx context.Context) (err error) {
 	return err
 }
 
+// readBygone keeps an issue that has closed from leaving its pull request unwatched, and from
+// being paid for again if it reopens.
+func (p *poll) readBygone(ctx context.Context) error {
+	for _, trace := range p.traces {
+		if p.listed[trace.Key.Number] {
+			continue
+		}
+		switch listing, err := p.forge.Issue(ctx, trace.Key); {
+		case err == nil:
+			p.bygone = append(p.bygone, listing)
+		case !errors.Is(err, domain.ErrNotFound):
+			return err
+		}
+	}
+	return nil
+}
+
 // store commits a page's rows, and with the last page the cursor.
 func (p *poll) store(ch *change, page domain.Page, blobs state.Blobs) error {
 	for _, claim := range page.Claims {
@@ -142,18 +166,7 @@ func (p *poll) store(ch *change, page domain.Page, blobs state.Blobs) error {
 		}
 	}
 	for _, listing := range page.Issues {
-		is, err := ch.Issue(listing.Key)
-		if errors.Is(err, domain.ErrNotFound) {
-			if listing.State != domain.IssueOpen {
-				continue
-			}
-			is = &reconcile.Issue{Key: listing.Key}
-			is.Rival, err = ch.Rival(listing.Key)
-		}
-		if err == nil {
-			_, err = ch.decide(is, reconcile.Listed{Listing: listing}, blobs)
-		}
-		if err != nil {
+		if err := ch.list(listing, listing.State == domain.IssueOpen, blobs); err != nil {
 			return err
 		}
 	}
@@ -161,6 +174,22 @@ func (p *poll) store(ch *change, page domain.Page, blobs state.Blobs) error {
 		return nil
 	}
 	return ch.EditRepo(p.repo, func(r *state.Repo) { r.Cursor = *page.Cursor })
+}
+
+// list records a listing. An issue that is not tracked yet comes to be only if it is wanted.
+func (ch *change) list(listing domain.Listing, wanted bool, blobs state.Blobs) error {
+	is, err := ch.Issue(listing.Key)
+	if errors.Is(err, domain.ErrNotFound) {
+		if !wanted {
+			return nil
+		}
+		is = &reconcile.Issue{Key: listing.Key}
+		is.Rival, err = ch.Rival(listing.Key)
+	}
+	if err == nil {
+		_, err = ch.decide(is, reconcile.Listed{Listing: listing}, blobs)
+	}
+	return err
 }
 
 func (ch *change) claim(repo domain.Repo, claim domain.Claim) error {
@@ -212,6 +241,13 @@ func (p *poll) conclude(ch *change, failure error) error {
 // adopt takes over work that this database did not know of. The ledger that paid for it is
 // gone, so the loop pauses until a person has looked.
 func (p *poll) adopt(ch *change) error {
+	for _, listing := range p.bygone {
+		blobs := state.Blobs{}
+		blobs.AddText(reconcile.Listed{Listing: listing}.Text())
+		if err := ch.list(listing, true, blobs); err != nil {
+			return err
+		}
+	}
 	unknown := 0
 	for _, trace := range p.traces {
 		blobs := state.Blobs{}

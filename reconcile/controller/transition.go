@@ -20,13 +20,14 @@ type change struct {
 	now    time.Time
 
 	after  []func()
+	latest map[domain.Key]*reconcile.Decision // an issue's earlier decisions are overtaken, effects and all
 	events []state.Event
 	replan bool
 }
 
 // commit runs write in a transaction, and only then lets anything outside the database know.
 func (c *Controller) commit(write func(*change) error) error {
-	ch := &change{c: c, config: &c.force.Load().Config}
+	ch := &change{c: c, config: &c.force.Load().Config, latest: map[domain.Key]*reconcile.Decision{}}
 	err := c.Store.Update(func(tx *state.Tx) error {
 		ch.Tx, ch.now = tx, time.Now()
 		return write(ch)
@@ -83,7 +84,12 @@ func (ch *change) decide(old *reconcile.Issue, news reconcile.Observation, blobs
 	if slices.Contains(d.Effects, reconcile.EffectVerify) {
 		return ch.startTurn(d.Issue, domain.TurnVerify, 0)
 	}
-	ch.then(func() { ch.c.carryOut(d) })
+	ch.latest[key] = &d
+	ch.then(func() {
+		if ch.latest[key] == &d {
+			ch.c.carryOut(d)
+		}
+	})
 	return d, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/crucible-dev/crucible/internal/domain"
 	"github.com/crucible-dev/crucible/internal/inert"
@@ -22,12 +23,30 @@ func (c *Controller) runTurn(is *reconcile.Issue) {
 	if c.turns[name] = stop; is.Turn.Stop {
 		stop(domain.ErrStopped)
 	}
+	inherited := c.inherited[name]
+	delete(c.inherited, name)
 	c.beside(issueKey(is.Key), func(context.Context) task {
 		defer stop(nil)
-		end := c.carryOutTurn(ctx, is, p)
-		return func() error { return c.commit(end.apply) }
+		for {
+			end := c.carryOutTurn(ctx, is, p, inherited)
+			if !end.outOfReach {
+				return func() error { return c.commit(end.apply) }
+			}
+			obstruct := func() error { return c.commit(func(ch *change) error { return ch.obstruct(is.Key.Repo, end.wait) }) }
+			if c.Mode == Once {
+				return obstruct // the next pass adopts it
+			}
+			c.post(admissionKey, obstruct)
+			select {
+			case <-time.After(max(end.wait.After, reachAgain)):
+			case <-ctx.Done():
+			}
+		}
 	})
 }
+
+// reachAgain is how soon a turn that is out of reach is asked after again.
+const reachAgain = 15 * time.Second
 
 // turnEnd is a finished turn on its way to the database.
 type turnEnd struct {
@@ -36,9 +55,11 @@ type turnEnd struct {
 	recipe domain.Digest
 	result domain.TurnResult
 	wait   *domain.WaitError
+	// outOfReach says that it has not ended: an obstacle hides work that has been paid for, and may be finished.
+	outOfReach bool
 }
 
-func (c *Controller) carryOutTurn(ctx context.Context, is *reconcile.Issue, p *domain.Profile) turnEnd {
+func (c *Controller) carryOutTurn(ctx context.Context, is *reconcile.Issue, p *domain.Profile, inherited bool) turnEnd {
 	end := turnEnd{key: is.Key, name: is.Turn.Name}
 	adopted := is.Turn.Kind != domain.TurnRank && c.Engine.Started(end.name)
 	var row state.Turn
@@ -51,13 +72,22 @@ func (c *Controller) carryOutTurn(ctx context.Context, is *reconcile.Issue, p *d
 	})
 	switch {
 	case err != nil:
-	case !adopted && (row.Spent > 0 || row.Revoked):
-		// What it paid for died with the last controller, and its cap is no longer whole.
+	case !adopted && (inherited || row.Revoked):
+		// Whatever it paid for died with the last controller, and its approval may have been
+		// withdrawn since. A new turn has a whole cap, and is checked afresh.
 		end.result.Outcome = domain.OutcomeInterrupted
 	case spec.Kind == domain.TurnRank:
 		end.result, err = c.rank(ctx, spec, row.Terms.Model)
 	default:
 		end.result, err = c.Engine.Run(ctx, spec)
+		if end.wait = obstacle(err); end.wait != nil && ctx.Err() == nil && c.hasSpent(end.name) {
+			end.outOfReach = true
+			return end
+		}
+		if end.result.Outcome == domain.OutcomeInterrupted && !adopted {
+			// No restart explains this, so it may well happen again, and must not do so at full speed.
+			end.wait = &domain.WaitError{Obstacle: domain.RunnerDown, Err: fmt.Errorf("%s was lost: %s", end.name, inert.Head(end.result.Detail, 4<<10))}
+		}
 	}
 	// A Job outlives a controller that is shutting down, so its open calls are left to finish.
 	if c.ctx.Err() == nil || spec.Kind == domain.TurnRank || spec.Runner.Kind != domain.RunnerKubernetes {
@@ -66,12 +96,17 @@ func (c *Controller) carryOutTurn(ctx context.Context, is *reconcile.Issue, p *d
 	if err != nil {
 		end.result = domain.TurnResult{Outcome: domain.OutcomeFailed, Detail: err.Error()}
 	}
-	if end.wait = obstacle(err); end.wait != nil {
+	if end.wait != nil && (err != nil || !spec.Kind.Paid()) {
 		end.result.Outcome = domain.OutcomeDeferred
 	}
 	end.recipe, end.result = spec.Recipe, excuse(end.result, spec.Kind, c.calls.take(end.name), adopted)
 	end.result.Detail = inert.Head(end.result.Detail, 4<<10)
 	return end
+}
+
+func (c *Controller) hasSpent(name domain.TurnName) bool {
+	row, err := state.Query(c.Store, func(r state.Reader) (state.Turn, error) { return r.Turn(name) })
+	return err != nil || row.Spent > 0
 }
 
 func (c *Controller) rank(ctx context.Context, spec domain.TurnSpec, model domain.Model) (domain.TurnResult, error) {
@@ -190,7 +225,7 @@ func (c *Controller) cleanUp(name domain.TurnName) {
 	})
 }
 
-// endStrayTurns ends the turns that were being disowned when the last controller died.
+// endStrayTurns ends the turns that were being disowned when the last controller died, and notes the rest.
 func (c *Controller) endStrayTurns() error {
 	return c.commit(func(ch *change) error {
 		live, err := ch.LiveTurns()
@@ -198,6 +233,8 @@ func (c *Controller) endStrayTurns() error {
 			is, err := ch.Issue(turn.Key)
 			if err == nil && (is.Turn == nil || is.Turn.Name != turn.Name) {
 				_, err = ch.EndTurn(turn.Name, domain.TurnResult{Outcome: domain.OutcomeStopped}, ch.now)
+			} else if err == nil && turn.Kind.Paid() && is.Turn.Cleared {
+				c.inherited[turn.Name] = true
 			}
 			if err != nil {
 				return err
