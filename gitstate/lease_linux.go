@@ -18,9 +18,7 @@ func openSettled(path string) (fs.File, error) {
 	}
 	// Network file systems refuse leases for reasons of their own.
 	var mount unix.Statfs_t
-	if unix.Fstatfs(int(file.Fd()), &mount) != nil {
-		return file, nil
-	}
+	_ = unix.Fstatfs(int(file.Fd()), &mount) // an unknown kind is taken for a local one
 	switch uint32(mount.Type) {
 	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC:
 		return file, nil

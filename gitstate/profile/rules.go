@@ -94,9 +94,9 @@ func checkModel(doc *schema.Document, p *domain.Profile, at schema.Path, m domai
 	if err := location.CheckHTTP(m.BaseURL); m.BaseURL != "" && err != nil {
 		doc.Fault(at.Field("base_url"), "%v", err)
 	}
-	switch {
-	case m.Provider == "":
-	case m.Provider == domain.Vertex:
+	switch m.Provider {
+	case "":
+	case domain.Vertex:
 		if m.Region == "" {
 			doc.Fault(at.Field("region"), "may not be empty: write global, or a region such as us-east5")
 		}

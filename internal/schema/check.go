@@ -105,7 +105,7 @@ func (d *Document) structure(s *Shape, n *Node, at Path) *Node {
 
 // compute fills in the defaults that depend on other fields. One has no value only when such a field was refused.
 func (d *Document) compute(s *Shape, fields []Field, out *Node, at Path) {
-	unify(s.Name, out, func(v cue.Value) {
+	d.unify(s.Name, out, func(v cue.Value) {
 		for _, f := range fields {
 			value := fromCUE(v.LookupPath(cue.MakePath(cue.Str(f.Label))))
 			if value.Kind == "" {

@@ -18,14 +18,14 @@ var compiled struct {
 }
 
 // unify applies a definition to a value, and passes the result to use.
-func unify(definition string, n *Node, use func(cue.Value)) {
+func (d *Document) unify(definition string, n *Node, use func(cue.Value)) {
 	compiled.Lock()
 	defer compiled.Unlock()
 	if compiled.root == nil {
 		compiled.root = new(cuecontext.New().BuildFile(builtin().evaluated()))
 	}
 	def := compiled.root.LookupPath(cue.MakePath(cue.Def(definition)))
-	use(def.Unify(def.Context().BuildExpr(n.expr())))
+	use(def.Unify(d.cue.BuildExpr(n.expr())))
 }
 
 // evaluated is schema.cue less the structs that the walk needs no help with.
@@ -78,7 +78,7 @@ func (n *Node) expr() ast.Expr {
 
 // parseCUE evaluates a file by itself. It may compute, and import CUE's standard library.
 func (d *Document) parseCUE(text []byte) (*Node, error) {
-	v := cuecontext.New().CompileBytes(text, cue.Filename(d.File))
+	v := d.cue.CompileBytes(text, cue.Filename(d.File))
 	if err := v.Validate(cue.Concrete(true)); err != nil {
 		return nil, cueFaults(d.File, err)
 	}

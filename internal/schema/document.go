@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"cuelang.org/go/cue"
+	"cuelang.org/go/cue/cuecontext"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -25,6 +27,7 @@ type Document struct {
 	File    string
 	Written *Node // what the file says
 
+	cue     *cue.Context // a context keeps all that it builds, so it must end with the document
 	shape   *Shape
 	value   *Node // what passed, with the defaults filled in
 	lines   map[Path]int
@@ -39,7 +42,7 @@ func Parse(file string, data []byte) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Document{File: file, lines: map[Path]int{}, refused: map[Path]bool{}, allowed: map[scalarKey]bool{}}
+	d := &Document{File: file, cue: cuecontext.New(), lines: map[Path]int{}, refused: map[Path]bool{}, allowed: map[scalarKey]bool{}}
 	parse := d.parseYAML
 	if strings.EqualFold(path.Ext(file), ".cue") {
 		parse = d.parseCUE
@@ -78,7 +81,8 @@ func (d *Document) Decode(shape *Shape, target any) {
 // Sound reports whether no fault has been found at any of the paths, or in what holds them.
 func (d *Document) Sound(paths ...Path) bool {
 	for _, p := range paths {
-		for ; p != "" && !d.refused[p]; p = p.parent() {
+		for p != "" && !d.refused[p] {
+			p = p.parent()
 		}
 		if d.refused[p] {
 			return false
@@ -96,7 +100,8 @@ func (d *Document) Fault(at Path, format string, args ...any) {
 
 // Line is where a value is written, or else the nearest thing that holds it.
 func (d *Document) Line(p Path) int {
-	for ; p != "" && d.lines[p] == 0; p = p.parent() {
+	for p != "" && d.lines[p] == 0 {
+		p = p.parent()
 	}
 	return d.lines[p]
 }

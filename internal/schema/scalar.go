@@ -69,7 +69,7 @@ func (d *Document) allows(s *Shape, value *Node) bool {
 	key := scalarKey{s, value.Text}
 	ok, known := d.allowed[key]
 	if !known {
-		unify(s.Name, value, func(v cue.Value) { ok = v.Err() == nil })
+		d.unify(s.Name, value, func(v cue.Value) { ok = v.Err() == nil })
 		d.allowed[key] = ok
 	}
 	return ok

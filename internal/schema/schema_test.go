@@ -76,7 +76,7 @@ func TestTheWalkAgreesWithCUE(t *testing.T) {
 		doc, err := Parse("p.cue", []byte(required+text))
 		require.NoError(t, err)
 		doc.Decode(Profile(), &domain.Profile{})
-		unified := root.LookupPath(cue.ParsePath("#Profile")).Unify(root.Context().CompileString(required + text))
+		unified := root.LookupPath(cue.ParsePath("#Profile")).Unify(cuecontext.New().CompileString(required + text))
 		want, err := unified.MarshalJSON()
 		require.Equal(t, valid, err == nil && unified.Validate(cue.Concrete(true)) == nil, "%s: %v", text, err)
 		require.Equal(t, valid, doc.Err() == nil, "%s: %v", text, doc.Err())

@@ -27,7 +27,7 @@ func (d *Document) Tighten(file string, data []byte) {
 		d.faults = append(d.faults, faults...)
 		return
 	}
-	result := def.Unify(def.Context().BuildExpr(d.value.expr()))
+	result := def.Unify(d.cue.BuildExpr(d.value.expr()))
 	errs := cueerrors.Errors(result.Validate(cue.Concrete(true)))
 	// Of the errors about one field, the last is the most specific: a disjunction's summary comes first.
 	for _, e := range slices.Backward(errs) {

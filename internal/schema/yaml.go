@@ -58,14 +58,23 @@ func syntaxError(file string, text []byte, err error) error {
 		line, _ = strconv.Atoi(m[1])
 		message = m[2]
 	}
-	for _, cause := range [][2]string{
+	causes := [][2]string{
 		{`(?m)^(<{7}|>{7}) `, "a merge conflict is unresolved"},
-		{`(?m)^ *\t+ *[^\s#]`, "a tab indents this line: YAML needs spaces"},
-		{`(?m)^ *\x{a0}`, "a no-break space indents this line: YAML needs plain spaces"},
-		{`(?m)^[^#"'\n]*(: |- |\[|, )\*+[*/.]`, `a value that starts with * needs quotes, as in "**/*_test.go"`},
-	} {
-		if at := regexp.MustCompile(cause[0]).FindIndex(text); at != nil && !strings.HasSuffix(file, ".json") {
-			return Refuse(file, lineAt(text, at[0]), "%s", cause[1])
+		{"(?m)^```", "this is a Markdown fence: remove it"},
+		{`(?m)(^ *|:|-)\x{a0}`, "this line has a no-break space where a plain one belongs"},
+		{`(?m)^\s*/[/*]`, "// and /* start no comment here: JSON has none, and YAML's start with #"},
+	}
+	if !strings.HasSuffix(file, ".json") {
+		causes = append(causes,
+			[2]string{`(?m)^ *\t+ *[^\s#]`, "a tab indents this line: YAML needs spaces"},
+			[2]string{`(?m)^[^#"'\n]*(: |- |\[|, )\*+[*/.]`, `a value that starts with * needs quotes, as in "**/*_test.go"`})
+	}
+	for _, cause := range causes {
+		// The parser's line can be one off. A match far from it may be harmless, inside a command.
+		for _, at := range regexp.MustCompile(cause[0]).FindAllIndex(text, maxFaults) {
+			if found := lineAt(text, at[1]); line == 0 || found >= line-2 && found <= line+2 {
+				return Refuse(file, found, "%s", cause[1])
+			}
 		}
 	}
 	return Refuse(file, line, "cannot be parsed: %s; check the indentation, brackets and quotes near here", message)
