@@ -55,8 +55,8 @@ func orZero[T any](row T, err error) (T, error) {
 	return row, err
 }
 
-func (tx *Tx) control(statement string) error {
-	stmt, err := tx.prepare(statement)
+func (r Reader) control(statement string) error {
+	stmt, err := r.prepare(statement)
 	if err == nil {
 		_, err = stmt.Exec()
 	}

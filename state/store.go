@@ -2,7 +2,6 @@
 package state
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -30,9 +29,9 @@ type Store struct {
 	// The crash simulation uses it.
 	AroundCommit func(commit func() error) error
 
-	mu       sync.Mutex
-	writer   *sqlx.Conn
-	prepared map[string]*sqlx.Stmt
+	mu      sync.Mutex
+	writer  *connection
+	readers pool
 
 	signal  sync.Mutex
 	changed chan struct{}
@@ -91,13 +90,15 @@ func openEmpty(dir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.db.SetMaxOpenConns(1) // each connection would have a database of its own
+	// Each connection would have a database of its own, so none may be kept from the next reader.
+	s.db.SetMaxOpenConns(1)
+	s.readers.most = 0
 	return s, s.applyMigrations()
 }
 
 func newStore(dir, source string) (*Store, error) {
 	db, err := sqlx.Open("sqlite", source)
-	return &Store{dir: dir, db: db, prepared: map[string]*sqlx.Stmt{}, changed: make(chan struct{})}, err
+	return &Store{dir: dir, db: db, readers: pool{most: idleReaders}, changed: make(chan struct{})}, err
 }
 
 // Dir is the state folder.
@@ -107,23 +108,25 @@ func (s *Store) Dir() string { return s.dir }
 func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, stmt := range s.prepared {
-		stmt.Close()
-	}
+	s.readers.close()
 	if s.writer != nil {
-		s.writer.Close()
+		s.writer.close()
 	}
 	return s.db.Close()
 }
 
 // View runs read on one snapshot of the database.
 func (s *Store) View(read func(Reader) error) error {
-	tx, err := s.db.Beginx()
+	c, err := s.readers.take(s.db)
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback() //nolint:errcheck // it wrote nothing
-	return read(Reader{prepare: tx.Preparex})
+	r := Reader{prepare: c.prepare}
+	defer func() { s.readers.giveBack(c, r.control("ROLLBACK") == nil) }()
+	if err := r.control("BEGIN"); err != nil {
+		return err
+	}
+	return read(r)
 }
 
 // Query is View for one value.
@@ -140,11 +143,11 @@ func (s *Store) Update(write func(*Tx) error) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.writer == nil {
-		if s.writer, err = s.db.Connx(context.Background()); err != nil {
+		if s.writer, err = newConnection(s.db); err != nil {
 			return err
 		}
 	}
-	tx := &Tx{Reader: Reader{prepare: s.prepareOnce}}
+	tx := &Tx{Reader: Reader{prepare: s.writer.prepare}}
 	if err := tx.control("BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
@@ -174,13 +177,4 @@ func (s *Store) NextEvent() <-chan struct{} {
 	s.signal.Lock()
 	defer s.signal.Unlock()
 	return s.changed
-}
-
-func (s *Store) prepareOnce(query string) (stmt *sqlx.Stmt, err error) {
-	if stmt = s.prepared[query]; stmt == nil {
-		if stmt, err = s.writer.PreparexContext(context.Background(), query); err == nil {
-			s.prepared[query] = stmt
-		}
-	}
-	return stmt, err
 }
