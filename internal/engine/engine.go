@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/crucible-dev/crucible/internal/disk"
 	"github.com/crucible-dev/crucible/internal/domain"
 	"github.com/crucible-dev/crucible/internal/mirror"
 	"github.com/crucible-dev/crucible/internal/runner"
@@ -93,21 +94,28 @@ func (e *Engine) Run(ctx context.Context, spec domain.TurnSpec) (domain.TurnResu
 	if found, err := load(t.path(resultFile), &result); found || err != nil {
 		return result, err
 	}
+	if err := disk.Check(e.opts.Dir); err != nil && !e.Started(spec.Name) {
+		return result, err
+	}
 	result, err = t.carryOut(ctx)
-	var early *ending
+	if early, ok := errors.AsType[*ending](err); ok {
+		result, err = early.TurnResult, nil
+	}
+	// With the disk full, whatever went wrong may have been its doing.
+	if full := disk.Check(e.opts.Dir); full != nil && result.Outcome != domain.OutcomeDone {
+		err = full
+	}
 	switch {
-	case errors.As(err, &early):
-		result = early.TurnResult
 	case err != nil && errors.Is(context.Cause(ctx), domain.ErrStopped):
 		result = domain.TurnResult{Outcome: domain.OutcomeStopped}
 	case err != nil && ctx.Err() != nil:
 		return domain.TurnResult{}, ctx.Err()
 	case err != nil:
-		return domain.TurnResult{}, fmt.Errorf("%s %s: %w", spec.Kind, spec.Key, err)
+		return domain.TurnResult{}, fmt.Errorf("%s %s: %w", spec.Kind, spec.Key, disk.Excuse(err))
 	}
 	result.Base = t.spec.Base
 	if err := save(t.path(resultFile), result); err != nil {
-		return domain.TurnResult{}, err
+		e.opts.Log.Warn("a turn's result is only in memory until the database takes it", "turn", spec.Name, "error", err)
 	}
 	return result, nil
 }

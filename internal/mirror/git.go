@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/crucible-dev/crucible/internal/disk"
 	"github.com/crucible-dev/crucible/internal/inert"
 )
 
@@ -108,6 +109,9 @@ func (c *command) run(ctx context.Context) ([]byte, error) {
 	case err != nil && ctx.Err() != nil:
 		return nil, ctx.Err()
 	case errors.As(err, &exit) && exit.Exited():
+		if full := disk.Check(c.store.root); full != nil {
+			return nil, full
+		}
 		said := stderr.String()
 		for _, secret := range c.secrets {
 			said = strings.ReplaceAll(said, secret, "[secret]")

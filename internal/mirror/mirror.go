@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 
+	"github.com/crucible-dev/crucible/internal/disk"
 	"github.com/crucible-dev/crucible/internal/domain"
 )
 
@@ -138,5 +139,5 @@ func wrap(err error, format string, args ...any) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), err)
+	return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), disk.Excuse(err))
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/crucible-dev/crucible/internal/disk"
 	"github.com/crucible-dev/crucible/internal/domain"
 	"github.com/crucible-dev/crucible/internal/runner"
 )
@@ -111,6 +112,10 @@ func (r *Runner) execute(ctx context.Context, job runner.Job, dir, scratch strin
 	defer kept.Close()
 	out := runner.Bound(io.MultiWriter(kept, log), runner.MaxLog)
 	result, err := l.run(ctx, job, out)
+	if err == nil && job.Network != runner.Gateway {
+		// On a full disk a judge's word is worth nothing. This is asked before the Job's own files make room.
+		err = disk.Check(dir)
+	}
 	return result, errors.Join(err, out.Close())
 }
 
