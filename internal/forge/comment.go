@@ -40,15 +40,25 @@ func (r *commentRow) marked() bool { return strings.HasPrefix(r.Body, domain.Mar
 func commentsPath(key domain.Key) string { return issuePath(key) + "/comments?" + perPage }
 
 // Comments returns people's comments on an issue, oldest first: no bot's, and none of ours.
+// Of a thread of over 2 MiB it keeps the two ends.
 func (c *Client) Comments(ctx context.Context, key domain.Key) (comments []domain.Comment, err error) {
 	defer wrap(&err, "read the comments on", key)
-	rows, _, err := list[commentRow](ctx, c, key.Repo, commentsPath(key))
-	for _, row := range rows {
-		if !row.User.bot() && !row.marked() {
-			comments = append(comments, domain.Comment{Author: row.User.Login, Body: row.Body})
+	var kept thread
+	for page, err := range c.pages(ctx, request{repo: key.Repo, path: commentsPath(key)}) {
+		var rows []commentRow
+		if err == nil {
+			err = page.decode(&rows)
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			if !row.User.bot() && !row.marked() {
+				kept.add(domain.Comment{Author: row.User.Login, Body: row.Body})
+			}
 		}
 	}
-	return comments, err
+	return kept.comments(), nil
 }
 
 // Comment makes our comment with this id say body: it posts it, edits it, or finds it already so.
