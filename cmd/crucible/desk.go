@@ -107,7 +107,7 @@ func (d *desk) staff(ctx context.Context) error {
 
 func (d *desk) close() {
 	if d.Store != nil {
-		d.Store.Close()
+		d.Close()
 	}
 	if d.own == nil {
 		return

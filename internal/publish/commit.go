@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/mitchellh/go-wordwrap"
 
 	"github.com/crucible-dev/crucible/internal/domain"
 	"github.com/crucible-dev/crucible/internal/inert"
@@ -37,7 +37,7 @@ func (d draft) message() string {
 	if body := strings.TrimSpace(inert.Head(inert.Text(d.body), 2000)); body != "" {
 		// Git takes such a line for the start of a patch, and would not see the trailers after it.
 		notAPatch := strings.NewReplacer("\n---", "\n ---", "\ndiff -", "\n diff -", "\nIndex: ", "\n Index: ")
-		message += notAPatch.Replace("\n\n" + inert.Defuse(ansi.Wordwrap(body, 72, "")))
+		message += notAPatch.Replace("\n\n" + inert.Defuse(wordwrap.WrapString(body, 72)))
 	}
 	if d.holdCI {
 		message += "\n\n" + skipMarker
