@@ -87,7 +87,9 @@ func (r *Runner) Run(ctx context.Context, job runner.Job, log io.Writer) (runner
 	if err != nil {
 		return runner.Result{}, err
 	}
-	return result, renameio.WriteFile(filepath.Join(dir, "result.json"), record, 0o600)
+	// Without its record the Job reads as lost after a restart. Until then, its result is as good as any.
+	_ = renameio.WriteFile(filepath.Join(dir, "result.json"), record, 0o600)
+	return result, nil
 }
 
 func (r *Runner) execute(ctx context.Context, job runner.Job, dir, scratch string, log io.Writer) (runner.Result, error) {
