@@ -59,6 +59,7 @@ func (t *task) carryOut(ctx context.Context) (result domain.TurnResult, err erro
 	if !known {
 		return result, errors.New("the engine runs no turn of this kind")
 	}
+	resumed := t.Started(t.spec.Name)
 	if err := t.begin(ctx); err != nil {
 		return result, err
 	}
@@ -67,7 +68,9 @@ func (t *task) carryOut(ctx context.Context) (result domain.TurnResult, err erro
 		return result, err
 	}
 	defer log.Close()
-	t.log = log
+	if t.log = log; resumed {
+		t.say("taken up after a restart: the log starts over, with the output of the Jobs that it adopts")
+	}
 	t.say("%s %s at %s", t.spec.Kind, t.spec.Key, t.spec.Base.Short())
 	result, err = stage(ctx)
 	var early *ending
