@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -63,7 +64,7 @@ func (c controller) deployment() (object[appsv1.DeploymentSpec], error) {
 				AutomountServiceAccountToken: new(true),
 				// A Service named crucible would otherwise set CRUCIBLE_* variables.
 				EnableServiceLinks:            new(false),
-				TerminationGracePeriodSeconds: new(int64(60)),
+				TerminationGracePeriodSeconds: new(int64((workload.Drain + 15*time.Second).Seconds())),
 				SecurityContext:               workload.PodSecurity(),
 				ImagePullSecrets:              workload.PullSecrets(c.ImagePullSecrets),
 				NodeSelector:                  c.NodeSelector,
@@ -78,7 +79,7 @@ func (c controller) deployment() (object[appsv1.DeploymentSpec], error) {
 func (c controller) container() (corev1.Container, error) {
 	resources, err := workload.Resources("deploy.resources", c.Resources)
 	return corev1.Container{
-		Name:    "controller",
+		Name:    workload.ControllerContainer,
 		Image:   c.Image,
 		Command: []string{"crucible"},
 		Args: []string{
@@ -90,6 +91,8 @@ func (c controller) container() (corev1.Container, error) {
 			{Name: "CRUCIBLE_PROFILE", Value: workload.Literal(c.profile)},
 			{Name: "CRUCIBLE_STATE", Value: volumeDir + "/state"},
 			{Name: "HOME", Value: homeDir},
+			workload.FieldVar(workload.NamespaceEnv, "metadata.namespace"),
+			workload.FieldVar(workload.PodEnv, "metadata.name"),
 		},
 		EnvFrom: []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: c.Secret}}}},
 		Ports: []corev1.ContainerPort{

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/crucible-dev/crucible/internal/domain"
 	"github.com/crucible-dev/crucible/internal/runner"
 	"github.com/crucible-dev/crucible/internal/runner/kube"
+	"github.com/crucible-dev/crucible/internal/runner/kube/workload"
 	"github.com/crucible-dev/crucible/internal/runner/local"
 )
 
@@ -69,10 +71,8 @@ func (r *runners) cluster() (_ *kube.Runner, err error) {
 		return nil, errors.New("turns on Kubernetes need the daemon that `crucible deploy render --controller` deploys; from elsewhere, use a profile with `runner.kind: local`")
 	}
 	cfg := r.inForce()
-	if cfg.Profile.Deploy == nil {
-		return nil, errors.New("the profile has no `deploy` section")
-	}
-	r.kube, err = kube.New(kube.Options{Dir: r.opts.StateDir, Profile: cfg.Name, Deploy: *cfg.Profile.Deploy, Env: r.opts.Env, Log: r.opts.Log})
+	deploy := cmp.Or(cfg.Profile.Deploy, &domain.Deploy{})
+	r.kube, err = kube.New(kube.Options{Dir: r.opts.StateDir, Profile: cfg.Name, Deploy: *deploy, Env: r.opts.Env, Log: r.opts.Log})
 	return r.kube, err
 }
 
@@ -92,9 +92,19 @@ func (r *runners) serve(ctx context.Context) error {
 		cluster.Handler().ServeHTTP(w, req)
 	})
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 30 * time.Second}
-	context.AfterFunc(ctx, func() { server.Close() })
-	if err := server.Serve(r.listener); ctx.Err() == nil {
+	defer server.Close()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(r.listener) }()
+	select {
+	case err := <-failed:
 		return err
+	case <-ctx.Done():
+	}
+	// A call that is cut off is booked at its hold and then paid for again. New ones wait in their pods for the next controller.
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), workload.Drain)
+	defer cancel()
+	if server.Shutdown(drain) != nil {
+		r.opts.Log.Warn("cutting off the calls that are still open", "after", workload.Drain)
 	}
 	return nil
 }

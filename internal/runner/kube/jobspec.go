@@ -47,13 +47,12 @@ func roleOf(network runner.Network) workload.Role {
 
 func hostPort(ip string, port int) string { return net.JoinHostPort(ip, strconv.Itoa(port)) }
 
-// jobSpec describes a Job whose pod finds the controller at serviceIP.
-func (r *Runner) jobSpec(job runner.Job, role workload.Role, serviceIP string) (*batchv1.Job, error) {
+func (r *Runner) jobSpec(job runner.Job, role workload.Role, at site) (*batchv1.Job, error) {
 	resources, err := workload.Resources("runner.resources", job.Cluster.Resources)
 	if err != nil {
 		return nil, down("%w", err)
 	}
-	prepare, turn := r.containers(job, role, serviceIP)
+	prepare, turn := containers(job, role, at)
 	// A pod asks for the larger of the two, so the same for both costs nothing, and satisfies a quota.
 	prepare.Resources, turn.Resources = resources, resources
 
@@ -79,7 +78,7 @@ func (r *Runner) jobSpec(job runner.Job, role workload.Role, serviceIP string) (
 					EnableServiceLinks:            new(false),
 					TerminationGracePeriodSeconds: new(int64(stopGrace.Seconds())),
 					SecurityContext:               workload.PodSecurity(),
-					ImagePullSecrets:              workload.PullSecrets(r.opts.Deploy.ImagePullSecrets),
+					ImagePullSecrets:              at.pullSecrets,
 					NodeSelector:                  job.Cluster.NodeSelector,
 					Tolerations:                   workload.Tolerations(job.Cluster.Tolerations),
 					InitContainers:                []corev1.Container{prepare},
@@ -95,8 +94,8 @@ func (r *Runner) jobSpec(job runner.Job, role workload.Role, serviceIP string) (
 	return spec, nil
 }
 
-func (r *Runner) containers(job runner.Job, role workload.Role, serviceIP string) (prepare, turn corev1.Container) {
-	gateway := hostPort(serviceIP, workload.GatewayPort)
+func containers(job runner.Job, role workload.Role, at site) (prepare, turn corev1.Container) {
+	gateway := hostPort(at.serviceIP, workload.GatewayPort)
 	access := []corev1.EnvVar{
 		{Name: pod.EnvURL, Value: "http://" + gateway + Prefix + job.Name()},
 		{Name: pod.EnvToken, Value: rand.Text()},
@@ -104,16 +103,14 @@ func (r *Runner) containers(job runner.Job, role workload.Role, serviceIP string
 	root := corev1.VolumeMount{Name: "root", MountPath: runner.Root}
 	secrets := corev1.VolumeMount{Name: "secrets", MountPath: pod.SecretsDir}
 	prepare = corev1.Container{
-		Name: prepareContainer, Image: r.opts.Deploy.Image, Command: []string{"crucible", Command, pod.Prepare},
-		Env: append([]corev1.EnvVar{
-			{Name: pod.EnvPod, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}}},
-		}, access...),
+		Name: prepareContainer, Image: at.image, Command: []string{"crucible", Command, pod.Prepare},
+		Env:                      append([]corev1.EnvVar{workload.FieldVar(pod.EnvPod, "metadata.uid")}, access...),
 		SecurityContext:          workload.ContainerSecurity(),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		VolumeMounts:             []corev1.VolumeMount{root, secrets, {Name: "bin", MountPath: pod.BinDir}},
 	}
 	turn = corev1.Container{
-		Name: turnContainer, Image: cmp.Or(job.Image, job.Cluster.Image, r.opts.Deploy.Image),
+		Name: turnContainer, Image: cmp.Or(job.Image, job.Cluster.Image, at.image),
 		Command:         []string{pod.Executable, Command, pod.Run, job.Deadline.String()},
 		SecurityContext: workload.ContainerSecurity(),
 		VolumeMounts: []corev1.VolumeMount{
@@ -121,7 +118,7 @@ func (r *Runner) containers(job runner.Job, role workload.Role, serviceIP string
 		},
 	}
 	if role == workload.Probe {
-		turn.Command = []string{pod.Executable, Command, pod.Probe, hostPort(serviceIP, workload.StatusPort)}
+		turn.Command = []string{pod.Executable, Command, pod.Probe, hostPort(at.serviceIP, workload.StatusPort)}
 	}
 	if job.Output != "" {
 		turn.Env = access

@@ -38,9 +38,10 @@ const callTimeout = 30 * time.Second
 type Options struct {
 	Dir     string // the state folder
 	Profile string // the profile's name
-	Deploy  domain.Deploy
-	Env     domain.Env
-	Log     *slog.Logger
+	// Deploy gives the namespace, the image and its pull secrets to a controller that runs in no rendered pod.
+	Deploy domain.Deploy
+	Env    domain.Env
+	Log    *slog.Logger
 	// Patience is how long a pod may wait for a node. The default gives an autoscaler five minutes.
 	Patience time.Duration
 }
@@ -64,7 +65,8 @@ var _ runner.Runner = (*Runner)(nil)
 
 // New starts watching the controller's Jobs. It does not wait for the API server: Run reports an outage.
 func New(opts Options) (*Runner, error) {
-	if opts.Deploy.Namespace == "" || opts.Deploy.Image == "" {
+	opts.Deploy.Namespace = cmp.Or(opts.Env(workload.NamespaceEnv), opts.Deploy.Namespace)
+	if opts.Deploy.Namespace == "" || opts.Deploy.Image == "" && opts.Env(workload.PodEnv) == "" {
 		return nil, errors.New("runner.kind is kubernetes, which needs the profile's deploy section: add deploy.image and deploy.config_url")
 	}
 	api, err := newClient(opts.Env, opts.Deploy.Namespace)

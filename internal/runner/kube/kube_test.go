@@ -52,7 +52,7 @@ func TestPlacementPassesThrough(t *testing.T) {
 		Resources: domain.Resources{Limits: map[string]string{"nvidia.com/gpu": "1"}},
 	}}
 	podSpec := func() corev1.PodSpec {
-		spec, err := r.jobSpec(job, workload.Agent, "fd00::1")
+		spec, err := r.jobSpec(job, workload.Agent, site{"fd00::1", deploy.Image, workload.PullSecrets(deploy.ImagePullSecrets)})
 		require.NoError(t, err)
 		return spec.Spec.Template.Spec
 	}

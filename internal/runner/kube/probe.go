@@ -25,7 +25,7 @@ type networkCheck struct {
 // checkNetwork makes sure that the cluster enforces the rendered policy: one whose network plugin
 // ignores policies accepts them all the same. The probe's pod shows that it can reach the gateway
 // by fetching its inputs, and then tries the status port of the same Service, which must be shut.
-func (r *Runner) checkNetwork(ctx context.Context, cluster domain.Runner, serviceIP string) error {
+func (r *Runner) checkNetwork(ctx context.Context, cluster domain.Runner, at site) error {
 	if cluster.AcceptOpenNetwork {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (r *Runner) checkNetwork(ctx context.Context, cluster domain.Runner, servic
 		return nil
 	}
 	// A port on which nothing listens would pass for a blocked one.
-	status := hostPort(serviceIP, workload.StatusPort)
+	status := hostPort(at.serviceIP, workload.StatusPort)
 	conn, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, "tcp", status)
 	if err != nil {
 		return down("cannot probe the NetworkPolicy, because the controller's status port does not answer: %w; run it as rendered", err)
@@ -48,7 +48,7 @@ func (r *Runner) checkNetwork(ctx context.Context, cluster domain.Runner, servic
 
 	probe := runner.Job{
 		Turn: domain.TurnName(workload.DNSLabel(r.name+"-probe", 40)), Step: "network",
-		Deadline: time.Minute, Image: r.opts.Deploy.Image, Cluster: cluster,
+		Deadline: time.Minute, Image: at.image, Cluster: cluster,
 	}
 	// An earlier controller's probe says nothing of the cluster as it is now.
 	if err := r.Remove(ctx, probe.Turn); err != nil {

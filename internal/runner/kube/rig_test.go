@@ -46,11 +46,6 @@ func TestMain(m *testing.M) {
 			os.Exit(turn.Main(os.Args[1:]))
 		}
 		panic(syscall.Exec("/bin/sh", []string{"sh", runner.SpecFile}, os.Environ()))
-	case len(os.Args) > 1 && os.Args[1] == "autopilot":
-		panic(miniController())
-	case len(os.Args) > 1 && os.Args[1] == "status":
-		fmt.Print(os.Getenv("CRUCIBLE_STATE"))
-		return
 	}
 	os.Exit(m.Run())
 }

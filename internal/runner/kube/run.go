@@ -116,16 +116,16 @@ func (e *execution) live(ctx context.Context) (*batchv1.Job, error) {
 }
 
 func (e *execution) create(ctx, calls context.Context) error {
-	ip, err := e.serviceIP(ctx)
+	at, err := e.locate(ctx)
 	if err != nil {
 		return err
 	}
 	if e.role == workload.Agent || e.role == workload.Judge {
-		if err := e.checkNetwork(ctx, e.job.Cluster, ip); err != nil {
+		if err := e.checkNetwork(ctx, e.job.Cluster, at); err != nil {
 			return err
 		}
 	}
-	spec, err := e.jobSpec(e.job, e.role, ip)
+	spec, err := e.jobSpec(e.job, e.role, at)
 	if err != nil {
 		return err
 	}
@@ -138,16 +138,6 @@ func (e *execution) create(ctx, calls context.Context) error {
 	e.object = created
 	e.opts.Log.Info("created a Job", "job", created.Name, "kueue_queue", e.job.Cluster.KueueQueue)
 	return nil
-}
-
-func (r *Runner) serviceIP(ctx context.Context) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	service, err := r.api.services.Get(ctx, r.name, metav1.GetOptions{})
-	if err != nil {
-		return "", apiDown("get Service "+r.name, err)
-	}
-	return service.Spec.ClusterIP, nil
 }
 
 // withdraw removes a Job whose program never started, so that a later Run starts it afresh.

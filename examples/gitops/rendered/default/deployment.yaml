@@ -42,6 +42,14 @@ spec:
           value: /var/lib/crucible/state
         - name: HOME
           value: /home/crucible
+        - name: CRUCIBLE_POD_NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
+        - name: CRUCIBLE_POD_NAME
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.name
         envFrom:
         - secretRef:
             name: crucible

@@ -40,19 +40,34 @@ func Connect(tb testing.TB) *Cluster {
 	if dir == "" {
 		tb.Fatal("there is no cluster: run this test under .ci/cluster/run")
 	}
-	return &Cluster{tb, dir, testenv.Environ(tb, "KUBECONFIG="+filepath.Join(dir, "kubeconfig"))}
+	return &Cluster{tb, dir, testenv.Environ(tb, "KUBECONFIG="+filepath.Join(dir, "kubeconfig"), "PATH="+filepath.Join(dir, "bin")+":"+os.Getenv("PATH"))}
 }
 
 // Try runs one of the cluster's programs (kubectl, ctr, iptables) and returns its trimmed output.
 func (c *Cluster) Try(stdin io.Reader, program string, args ...string) (string, error) {
 	var stderr bytes.Buffer
-	cmd := exec.Command(filepath.Join(c.dir, "bin", program), args...)
-	cmd.Env, cmd.Stdin, cmd.Stderr = c.env, stdin, &stderr
+	cmd := c.command(program, args...)
+	cmd.Stdin, cmd.Stderr = stdin, &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		err = fmt.Errorf("%s %s: %w\n%s", program, strings.Join(args, " "), err, &stderr)
 	}
 	return strings.TrimSpace(string(out)), err
+}
+
+func (c *Cluster) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(filepath.Join(c.dir, "bin", program), args...)
+	cmd.Env = c.env
+	return cmd
+}
+
+// Shell runs lines in dir as an administrator would type them. Each must succeed.
+func (c *Cluster) Shell(dir, lines string) {
+	c.tb.Helper()
+	cmd := exec.Command("sh", "-exc", lines)
+	cmd.Dir, cmd.Env = dir, c.env
+	out, err := cmd.CombinedOutput()
+	require.NoError(c.tb, err, "%s", out)
 }
 
 func (c *Cluster) must(stdin io.Reader, program string, args ...string) string {

@@ -2,6 +2,7 @@ package kubetest
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -99,11 +100,26 @@ func (n *Namespace) Pods(profile string, role workload.Role) []string {
 	return strings.Fields(n.Kubectl("get", "pods", "-l", selector, "-o", "jsonpath={.items[*].metadata.name}"))
 }
 
-// StatusURL is where the test reaches the controller's status port.
-func (n *Namespace) StatusURL(profile string) string {
+// Stream starts a kubectl that runs until the test ends, such as a watch, and returns its output.
+func (n *Namespace) Stream(args ...string) io.Reader {
 	n.tb.Helper()
-	ip := n.Kubectl("get", "service", workload.Name(profile), "-o", "jsonpath={.spec.clusterIP}")
-	return fmt.Sprintf("http://%s:%d", ip, workload.StatusPort)
+	cmd := n.command("kubectl", append([]string{"-n", n.Name}, args...)...)
+	out, err := cmd.StdoutPipe()
+	require.NoError(n.tb, err)
+	require.NoError(n.tb, cmd.Start())
+	n.tb.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	return out
+}
+
+// Forward starts a port-forward to the status port of the controller's present pod, and returns its URL.
+func (n *Namespace) Forward(profile string) string {
+	n.tb.Helper()
+	out := n.Stream("port-forward", "--address=127.0.0.1", "svc/"+workload.Name(profile), fmt.Sprintf(":%d", workload.StatusPort))
+	var address string
+	_, err := fmt.Fscanf(out, "Forwarding from %s", &address)
+	require.NoError(n.tb, err)
+	go io.Copy(io.Discard, out) //nolint:errcheck // it reports every connection, and must not block on that
+	return "http://" + address
 }
 
 // Route leads a profile's Service to two listeners of the test, for a controller that runs in no pod.

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -20,6 +21,18 @@ const (
 	StatusPort  = 8080
 	GatewayPort = 8081
 )
+
+// The variables in which the rendered Deployment tells the controller which pod it is.
+const (
+	NamespaceEnv = "CRUCIBLE_POD_NAMESPACE"
+	PodEnv       = "CRUCIBLE_POD_NAME"
+)
+
+// ControllerContainer is the name of the controller's container.
+const ControllerContainer = "controller"
+
+// Drain is how long a controller that is told to end lets open model calls finish. Its pod's grace period is longer.
+const Drain = 45 * time.Second
 
 // User is the user and group of every container, whatever its image says.
 const User int64 = 65532
@@ -77,6 +90,11 @@ func DNSLabel(s string, limit int) string {
 
 // Literal keeps Kubernetes from expanding $(NAME) in a variable's value or an argument.
 func Literal(s string) string { return strings.ReplaceAll(s, "$", "$$") }
+
+// FieldVar is a variable that holds a field of the container's own pod.
+func FieldVar(name, path string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
+}
 
 // PodSecurity and ContainerSecurity together meet the restricted Pod Security level.
 func PodSecurity() *corev1.PodSecurityContext {
