@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -16,7 +17,7 @@ var ErrLocked = errors.New("another controller is using it")
 // Lock creates the state folder if need be, and makes the caller its one controller until the
 // lock is closed or the process ends.
 func Lock(dir string) (io.Closer, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := create(dir); err != nil {
 		return nil, fmt.Errorf("create the state folder (choose another with --state): %w", err)
 	}
 	lock := flock.New(filepath.Join(dir, "controller.lock"))
@@ -28,4 +29,15 @@ func Lock(dir string) (io.Closer, error) {
 		return nil, fmt.Errorf("lock %s: %w", dir, err)
 	}
 	return lock, nil
+}
+
+// create makes a state folder that no `git add -A` can commit. One that exists is the user's own.
+func create(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
 }

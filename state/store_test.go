@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/crucible-dev/crucible/internal/domain"
+	"github.com/crucible-dev/crucible/internal/testenv"
 	"github.com/crucible-dev/crucible/reconcile"
 	"github.com/crucible-dev/crucible/state"
 )
@@ -81,6 +82,15 @@ func TestOneControllerAtATime(t *testing.T) {
 	lock, err = state.Lock(dir)
 	require.NoError(t, err)
 	require.NoError(t, lock.Close())
+}
+
+func TestGitIgnoresANewStateFolder(t *testing.T) {
+	checkout := t.TempDir()
+	testenv.Git(t, checkout, "init")
+	lock, err := state.Lock(filepath.Join(checkout, "state"))
+	require.NoError(t, err)
+	defer lock.Close()
+	require.Empty(t, testenv.Git(t, checkout, "status", "--porcelain"))
 }
 
 func TestReadingCreatesNothing(t *testing.T) {

@@ -40,7 +40,7 @@ func (c *cli) initConfig(arg string) error {
 	if where.Scheme != "" {
 		return errors.New("init writes into a folder, and --config is a URL: clone the config repo, and run init there")
 	}
-	files, err := profile.Starter(c.profile, repo, buildVersion())
+	files, err := profile.Starter(c.profile, repo)
 	if err != nil {
 		return err
 	}
@@ -52,9 +52,6 @@ func (c *cli) initConfig(arg string) error {
 		outcome, err := createUnlessPresent(path, f.Data)
 		if err != nil {
 			return fmt.Errorf("write %s: %w", path, err)
-		}
-		if present, _ := os.ReadFile(path); f.Path == ".gitignore" && !bytes.Contains(present, []byte(".crucible")) {
-			outcome += ": add the line .crucible/ to it, which is the state folder"
 		}
 		fmt.Fprintln(c.out, inert.Line(path+" "+outcome))
 	}

@@ -41,7 +41,7 @@ func TestInitChangesNoFile(t *testing.T) {
 
 	code, out = runOnConfig(t, dir, "init", "acme/widgets", "--profile", "second")
 	require.Equal(t, exitOK, code, out)
-	require.Contains(t, out, "add the line .crucible/")
+	require.Contains(t, out, ".gitignore kept as it was")
 	for name, text := range mine {
 		data, err := os.ReadFile(filepath.Join(dir, name))
 		require.NoError(t, err)

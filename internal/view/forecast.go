@@ -39,6 +39,9 @@ func (s *snapshot) forecast(p *domain.Profile) (Forecast, error) {
 		stage := StageForecast{Stage: kind, Turns: int(math.Round(turns[kind])), Each: p.TurnCap(kind), Sample: past[kind].Turns}
 		if stage.Sample > 0 {
 			stage.Each = average(past[kind])
+		} else if stage.Each == 0 && stage.Turns > 0 && kind != domain.TurnRank {
+			// No history and a cap of 0 say nothing of the price, and a total without it would mislead.
+			return Forecast{Stages: []StageForecast{}}, errors.Join(cohortsErr, spendErr)
 		}
 		if stage.Total = stage.Each * domain.Money(stage.Turns); stage.Turns > 0 {
 			f.Stages, f.Total = append(f.Stages, stage), f.Total+stage.Total

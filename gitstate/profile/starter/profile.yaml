@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../profile.schema.json
 # Check an edit with `crucible validate`, and preview it with `crucible plan`.
 repos:
-  - name: "{{.Repo}}"
+  - name: "OWNER/REPO"
     # setup: go mod download    # installs dependencies: the only step that has the network
     # test: go test ./...       # every fix must pass this
     # labels: {require: [bug]}  # take only some issues

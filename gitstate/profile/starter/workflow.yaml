@@ -1,3 +1,4 @@
+# Set the repository variable CRUCIBLE_ARCHIVE to the URL of the linux_amd64 release archive that your daemon runs.
 name: crucible
 on: [push, pull_request]
 permissions:
@@ -8,6 +9,8 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
-      - uses: actions/setup-go@v5
-        with: {go-version: stable, cache: false}
-      - run: go run github.com/crucible-dev/crucible/cmd/crucible@{{.Version}} validate
+      - env:
+          ARCHIVE: ${{ vars.CRUCIBLE_ARCHIVE }}
+        run: |
+          curl -fsSL "${ARCHIVE:?set the repository variable CRUCIBLE_ARCHIVE}" | tar -xz -C "$RUNNER_TEMP" crucible
+          "$RUNNER_TEMP/crucible" validate
