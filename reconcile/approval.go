@@ -93,7 +93,7 @@ func (w Watched) applyTo(d *decider) {
 
 func (d *decider) watchOffer(state domain.PullState) {
 	offer := d.Pack.Offer
-	offer.Phase, offer.Cursor = state.Phase, state.Cursor
+	offer.Phase, offer.Cursor, d.Pack.Approvers = state.Phase, state.Cursor, d.profile.Approval.Approvers
 	remarks := slices.DeleteFunc(slices.Clone(state.Remarks), func(r domain.Remark) bool {
 		// Any writer can edit a comment, so under a list of approvers an edited one proves nothing.
 		doubtful := r.Edited && r.Kind == domain.RemarkComment && len(d.profile.Approval.Approvers) > 0
@@ -118,11 +118,18 @@ func (d *decider) watchOffer(state domain.PullState) {
 	}
 }
 
+// recount has an offer read again when the approvers have changed, though the offer itself has not.
+func (d *decider) recount() {
+	if d.Fix == nil && d.Watched() != nil && !slices.Equal(d.Pack.Approvers, d.profile.Approval.Approvers) {
+		d.Pack.Offer.Cursor = ""
+	}
+}
+
 // countVotes works the approval out afresh from the whole conversation, so that a deleted
 // comment or a dismissed review takes its approval with it.
 func (d *decider) countVotes(state domain.PullState, remarks []domain.Remark) *Approval {
 	var vote, byCommand *Approval
-	if a := d.Pack.Approval; a != nil && a.Via == ViaCommand {
+	if a := d.Pack.Approval; a != nil && a.Via == ViaCommand && MayApprove(d.profile.Approval, domain.Person{Login: a.By, CanWrite: true}) {
 		byCommand = a
 	}
 	var objections []domain.RemarkID

@@ -76,6 +76,7 @@ func (d *decider) settle() {
 	d.followClosure()
 	d.parkOnVerdict()
 	d.freezeTerms()
+	d.recount()
 	d.limitRounds()
 	if _, known := d.profile.Repo(d.Key.Repo); !known || d.Park != nil {
 		d.stopTurn()

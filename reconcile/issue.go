@@ -118,6 +118,8 @@ type Pack struct {
 	Voided  bool          `json:"voided,omitempty"`
 
 	Approval *Approval `json:"approval,omitempty"`
+	// Approvers is the profile's list as it was when the votes were last counted.
+	Approvers []domain.Login `json:"approvers,omitempty"`
 	// Objections are the requests for changes and dismissals seen so far.
 	Objections []domain.RemarkID `json:"objections,omitempty"`
 

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/crucible-dev/crucible/internal/domain"
@@ -65,7 +66,16 @@ func (e *engineModel) started(kind domain.TurnKind) []domain.TurnSpec {
 // engine is one controller's way to the model.
 type engine struct{ p *process }
 
-var errRunnerDown = &domain.WaitError{Obstacle: domain.RunnerDown, Err: errors.New("the cluster does not answer")}
+func (w *world) runnerFault() error {
+	switch {
+	case w.weather.runnerDown:
+		return &domain.WaitError{Obstacle: domain.RunnerDown, Err: errors.New("the cluster does not answer")}
+	case w.weather.diskFull:
+		return fmt.Errorf("write the turn's files: %w", syscall.ENOSPC)
+	default:
+		return nil
+	}
+}
 
 func (e engine) Run(ctx context.Context, spec domain.TurnSpec) (domain.TurnResult, error) {
 	w, label := e.p.w, "job "+string(spec.Name)
@@ -87,9 +97,9 @@ func (e engine) Run(ctx context.Context, spec domain.TurnSpec) (domain.TurnResul
 		<-j.done
 	}
 	return outside(e.p.ctx, e.p, label+" result", func(*rand.Rand) (domain.TurnResult, error) {
-		if w.weather.runnerDown {
+		if err := w.runnerFault(); err != nil {
 			w.lock(func() { w.loseSightOf(j) })
-			return domain.TurnResult{}, errRunnerDown
+			return domain.TurnResult{}, err
 		}
 		return *j.result, nil
 	})
@@ -97,9 +107,9 @@ func (e engine) Run(ctx context.Context, spec domain.TurnSpec) (domain.TurnResul
 
 func (e engine) adoptOrStart(ctx context.Context, spec domain.TurnSpec, luck *rand.Rand) (*job, error) {
 	w := e.p.w
-	if j := w.engine.jobs[spec.Name]; w.weather.runnerDown {
+	if j := w.engine.jobs[spec.Name]; w.runnerFault() != nil {
 		w.loseSightOf(j)
-		return nil, errRunnerDown
+		return nil, w.runnerFault()
 	} else if j != nil {
 		j.expendable = false
 		return j, nil

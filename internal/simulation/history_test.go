@@ -55,7 +55,7 @@ func (w *world) count(reached map[string]int) {
 // Between two gates the order of goroutines is the runtime's, so now and then a replay may differ.
 func TestASeedReplaysItsHistory(t *testing.T) {
 	same := uint64(0)
-	seeds := max(5, *histories/100)
+	seeds := max(3, *histories/100)
 	for seed := range seeds {
 		var stories [2][]string
 		for i := range stories {

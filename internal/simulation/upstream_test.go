@@ -31,6 +31,25 @@ func TestAnEditAfterApprovalDoesNotReachTheAgent(t *testing.T) {
 	})
 }
 
+func TestANewListOfApproversCountsTheVotesAgain(t *testing.T) {
+	tell(t, func(w *world) {
+		w.push(func(p *domain.Profile) { p.Approval.Approvers = []domain.Login{operator} })
+		reviewed, offer := w.offered()
+		commanded, _ := w.offered()
+		w.command(domain.Key{}, reconcile.VerbPause)
+		w.review(offer, colleague, fakehub.Approve)
+		w.command(commanded, reconcile.VerbApprove)
+		w.settle()
+		require.Nil(t, w.issue(reviewed).Pack.Approval)
+		require.NotNil(t, w.issue(commanded).Pack.Approval)
+
+		w.push(func(p *domain.Profile) { p.Approval.Approvers = []domain.Login{colleague} })
+		w.settle()
+		require.NotNil(t, w.issue(reviewed).Pack.Approval)
+		require.Nil(t, w.issue(commanded).Pack.Approval)
+	})
+}
+
 func TestChatterAndLabelsCostNothing(t *testing.T) {
 	tell(t, func(w *world) {
 		w.fixed()

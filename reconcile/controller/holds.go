@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"syscall"
 	"time"
 
 	"github.com/crucible-dev/crucible/internal/domain"
@@ -98,5 +99,8 @@ func (ch *change) obstruct(repo domain.Repo, err *domain.WaitError) error {
 // obstacle returns the wait that err calls for, or nil if it is a failure.
 func obstacle(err error) *domain.WaitError {
 	wait, _ := errors.AsType[*domain.WaitError](err)
+	if wait == nil && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) {
+		return &domain.WaitError{Obstacle: domain.RunnerDown, Err: err} // a full disk is no issue's fault
+	}
 	return wait
 }

@@ -118,7 +118,7 @@ func (c *Controller) rank(ctx context.Context, spec domain.TurnSpec, model domai
 		c.Ledger().Called(domain.Grant{Turn: spec.Name, Model: model}, &domain.WaitError{Obstacle: domain.Outage, Err: fmt.Errorf("no answer within %s", spec.Deadlines.Rank)})
 	}
 	if err != nil {
-		return domain.TurnResult{Outcome: domain.OutcomeFailed, Detail: err.Error()}, nil //nolint:nilerr // the gateway reports obstacles itself
+		return domain.TurnResult{Outcome: domain.OutcomeFailed, Detail: err.Error()}, nil // the gateway reports obstacles itself
 	}
 	return domain.TurnResult{Outcome: domain.OutcomeDone, Verdict: &verdict}, nil
 }
