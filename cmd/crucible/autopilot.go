@@ -13,6 +13,10 @@ import (
 	"github.com/crucible-dev/crucible/state"
 )
 
+// lockPatience outlasts those who hold the lock only in passing: a command that records an override,
+// and a child that a killed controller had forked but that has not yet become its program.
+const lockPatience = 3 * time.Second
+
 func (c *cli) autopilotCommand() *cobra.Command {
 	var once bool
 	var listen, gatewayListen string
@@ -33,6 +37,10 @@ It can be stopped or killed at any moment, and takes up where it was.`,
 				opts.Mode = controller.Once
 			}
 			a, err := app.Open(cmd.Context(), opts)
+			for limit := time.Now().Add(lockPatience); errors.Is(err, state.ErrLocked) && time.Now().Before(limit); {
+				time.Sleep(lockPatience / 100)
+				a, err = app.Open(cmd.Context(), opts)
+			}
 			if errors.Is(err, state.ErrLocked) {
 				return fmt.Errorf("%w: stop that one, or give this one its own --state", err)
 			}
