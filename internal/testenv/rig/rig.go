@@ -30,7 +30,7 @@ import (
 var Binary string
 
 // Main builds the binary, runs the tests and exits. Call it from TestMain.
-func Main(m *testing.M) {
+func Main(m interface{ Run() int }) {
 	if len(os.Args) > 2 && os.Args[1] == spenderCommand {
 		os.Exit(Spender(os.Args[2]).main())
 	}

@@ -24,11 +24,7 @@ func Fleet(tb testing.TB, issues, repos int) *World {
 	f.Configure(func(p *domain.Profile) {
 		settings := p.Repos[0]
 		for p.Repos = nil; len(p.Repos) < repos; p.Repos = append(p.Repos, settings) {
-			if n := len(p.Repos); n < len(repoNames) {
-				settings.Name = repoNames[n]
-			} else {
-				settings.Name = domain.Repo(fmt.Sprintf("acme/service-%d", n))
-			}
+			settings.Name = RepoName(len(p.Repos))
 		}
 	})
 	now := f.Now
@@ -47,6 +43,14 @@ func Fleet(tb testing.TB, issues, repos int) *World {
 		return nil
 	})
 	return f.World
+}
+
+// RepoName names a Fleet's repositories, from 0.
+func RepoName(n int) domain.Repo {
+	if n < len(repoNames) {
+		return repoNames[n]
+	}
+	return domain.Repo(fmt.Sprintf("acme/service-%d", n))
 }
 
 type fleet struct {
