@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/crucible-dev/crucible/gitstate/profile"
 )
@@ -20,8 +21,9 @@ import (
 // watched, so there it only waits.
 func (s *Source) Watch(ctx context.Context, changed func()) error {
 	var w watched
+	gather := settleStep
 	if c, ok := s.repo.(*checkout); ok {
-		w = c
+		w, gather = c, refStep
 	} else if s.folder != nil {
 		w = s.folder
 	} else {
@@ -63,10 +65,13 @@ func (s *Source) Watch(ctx context.Context, changed func()) error {
 			}
 		}
 		if look == nil {
-			look = time.After(settleStep)
+			look = time.After(gather)
 		}
 	}
 }
+
+// refStep is short because git moves a ref by one rename, so there is no end of a save to wait for.
+const refStep = time.Millisecond
 
 // watched is a local source.
 type watched interface {
@@ -94,11 +99,19 @@ func (c *checkout) folders() []string {
 }
 
 func (c *checkout) state() (string, bool) {
-	o, err := c.open()
-	if err != nil {
-		return err.Error(), true
+	look := func() (*plumbing.Reference, error) {
+		o, err := c.open()
+		if err != nil {
+			return nil, err
+		}
+		return c.tip(o)
 	}
-	return fmt.Sprint(c.tip(o)), true
+	tip, err := look()
+	if err != nil || tip.Hash().IsZero() {
+		time.Sleep(settleStep) // other programs than git write a ref in place, and may be half way
+		tip, err = look()
+	}
+	return fmt.Sprint(tip, err), true
 }
 
 func (*checkout) saw(fsnotify.Event) {}
