@@ -60,11 +60,13 @@ func BenchmarkEvents(b *testing.B) {
 		bare := commits.median()
 
 		ranks = f.paceModel(500 * time.Millisecond)
-		f.Set("caps.concurrent_ranks", strconv.Itoa(busyTurns), "caps.concurrent_turns", strconv.Itoa(busyTurns))
+		f.Set("caps.concurrent_ranks", "0", "caps.concurrent_turns", strconv.Itoa(busyTurns)) // nothing is grounded while ranking goes on
 		f.CommitConfig()
 		rig.Await(b, "the agents", func() bool { return f.Script.Asked(domain.TurnGround) > 4*busyTurns })
 		agents := f.liveTurns(domain.TurnGround)
 		require.Len(b, agents, busyTurns)
+		f.Set("caps.concurrent_ranks", strconv.Itoa(busyTurns))
+		log.await(f.CommitConfig().Short() + " is in force")
 		busy := []samples{measure(f.approval(log, pulls[1], 2)), measure(f.profileCommit(log)), measure(ranks.handover(b))}
 		require.Equal(b, agents, f.liveTurns(domain.TurnGround))
 

@@ -5,6 +5,7 @@ package bench
 import (
 	"fmt"
 	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/crucible-dev/crucible/internal/standin/fakehub"
 	"github.com/crucible-dev/crucible/internal/testenv"
+	"github.com/crucible-dev/crucible/internal/testenv/rig"
 	"github.com/crucible-dev/crucible/state"
 )
 
@@ -58,6 +60,7 @@ func BenchmarkIdle(b *testing.B) {
 		f.fill(issues)
 		f.Set("cadence.discovery", cadence.String(), "cadence.reviews", cadence.String())
 		daemon := f.Start()
+		rig.Await(b, "the daemon", func() bool { return strings.Contains(daemon.Log(), "started") })
 		f.Run("triage")
 		time.Sleep(3 * cadence) // the first look at a list of changes earns its ETag
 		f.Hub.ResetCounts()

@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -9,11 +8,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/crucible-dev/crucible/internal/domain"
 	"github.com/crucible-dev/crucible/internal/testenv"
 )
 
@@ -69,39 +66,4 @@ func TestCheckoutCutsALongHistory(t *testing.T) {
 	require.Empty(t, testenv.Git(t, dir, "fsck", "--strict"))
 	require.Equal(t, strconv.Itoa(historyDepth), testenv.Git(t, dir, "rev-list", "--count", "HEAD"))
 	testenv.Git(t, dir, "commit", "--allow-empty", "-m", "An agent may commit")
-}
-
-// BenchmarkCheckout times a checkout of 20,000 files in turn with its floor, a local git clone.
-func BenchmarkCheckout(b *testing.B) {
-	f := newFixture(b)
-	source := func(i, version int) []string {
-		var text strings.Builder
-		for line := range 40 {
-			fmt.Fprintf(&text, "func f%d() string { return %q }\n", line, domain.DigestOf(fmt.Append(nil, i, line)).Short())
-		}
-		return []string{fmt.Sprintf("pkg%d/file%d.go", i/50, i), text.String() + strconv.Itoa(version)}
-	}
-	for i := range 20_000 {
-		f.write(source(i, 0)...)
-	}
-	for version := range 2 * historyDepth {
-		f.commit(source(version*97, version)...)
-	}
-	f.git("repack", "-adq")
-	head := f.head()
-
-	var ours, floor time.Duration
-	timed := func(total *time.Duration, checkout func(dir string)) {
-		dir := b.TempDir()
-		start := time.Now()
-		checkout(dir)
-		*total += time.Since(start)
-	}
-	for b.Loop() {
-		timed(&floor, func(dir string) { testenv.Git(b, dir, "clone", "--quiet", f.upstream, ".") })
-		timed(&ours, func(dir string) { require.NoError(b, f.Checkout(b.Context(), repo, head, dir)) })
-	}
-	b.ReportMetric(float64(ours)/float64(b.N), "ns/op")
-	b.ReportMetric(float64(floor)/float64(b.N), "floor-ns/op")
-	b.ReportMetric(float64(ours)/float64(floor), "x-floor")
 }
