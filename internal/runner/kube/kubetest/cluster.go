@@ -61,13 +61,14 @@ func (c *Cluster) command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Shell runs lines in dir as an administrator would type them. Each must succeed.
-func (c *Cluster) Shell(dir, lines string) {
-	c.tb.Helper()
+// Shell runs lines in dir as an administrator would type them, up to the first that fails.
+func (c *Cluster) Shell(dir, lines string) error {
 	cmd := exec.Command("sh", "-exc", lines)
 	cmd.Dir, cmd.Env = dir, c.env
-	out, err := cmd.CombinedOutput()
-	require.NoError(c.tb, err, "%s", out)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, out)
+	}
+	return nil
 }
 
 func (c *Cluster) must(stdin io.Reader, program string, args ...string) string {
