@@ -102,7 +102,7 @@ func (d *decider) approve(o Override) Answer {
 	case d.approved():
 		return Answer{Text: "was already approved, by " + string(d.Pack.Approval.By)}
 	}
-	answer := d.obey(o, fmt.Sprintf("approved: pack %s may run for at most %s", d.Pack.Digest.Short(), d.Pack.Terms.Run))
+	answer := d.obey(o, fmt.Sprintf("approved: pack %s may run for at most %s, and %s with its review rounds", d.Pack.Digest.Short(), d.Pack.Terms.Run, d.Pack.Terms.Ceiling))
 	d.setApproval(&Approval{By: o.Actor, Via: ViaCommand, At: d.now})
 	return answer
 }

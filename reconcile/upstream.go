@@ -146,6 +146,10 @@ func (a Adopted) applyTo(d *decider) {
 	if d.Fix != nil || d.Pack != nil && (t.FixPull == nil || t.Phase == domain.PullClosed) {
 		return
 	}
+	// It also knows the pack that it gave up itself, whose closing is no person's word.
+	if t.Phase == domain.PullClosed && d.Shelved != nil && t.Offer != nil && t.Offer.Name == d.Shelved.Name {
+		return
+	}
 	d.note(EventPublish, "", "adopted from the forge")
 	d.Turn, d.Candidate = nil, nil
 	if o := t.Offer; o != nil && t.PackPull != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os/user"
+	"slices"
 	"time"
 
 	"github.com/crucible-dev/crucible/internal/app"
@@ -34,6 +35,11 @@ func (c *cli) atDesk(ctx context.Context, offline bool, do func(*desk) error) er
 	opts, err := c.appOptions(slog.LevelError)
 	if err != nil {
 		return err
+	}
+	// Queries would show that daemon, so its operator would take this for an order to it.
+	if c.env(serverEnv) != "" && !state.Attended(opts.StateDir) {
+		return fmt.Errorf("nothing was done: $%s sends only queries to a daemon, and none is running on %s. "+
+			"Run this where the daemon runs (with `kubectl exec`, say), or unset the variable to work here", serverEnv, opts.StateDir)
 	}
 	opts.Mode, opts.Offline = controller.ByHand, offline
 	d := &desk{opts: opts, actor: c.actor()}
@@ -144,6 +150,12 @@ func pause(ctx context.Context, d time.Duration) error {
 // ask makes one request for each key, or one for the whole loop if there are none, and returns the answers.
 func (d *desk) ask(ctx context.Context, o reconcile.Override, keys ...domain.Key) ([]reconcile.Answer, error) {
 	o.Actor = cmp.Or(o.Actor, d.actor)
+	// Whoever answers this may go away before the work is done, and then the desk must carry it on.
+	if o.Wish != "" || o.Verb == reconcile.VerbReverify {
+		d.opts.Focus = append(d.opts.Focus, keys...)
+	} else if o.Verb == reconcile.VerbWish {
+		d.opts.Focus = slices.DeleteFunc(slices.Clone(d.opts.Focus), func(k domain.Key) bool { return slices.Contains(keys, k) })
+	}
 	requests := make([]state.Request, max(1, len(keys)))
 	for i := range requests {
 		if requests[i].Override = o; len(keys) > 0 {

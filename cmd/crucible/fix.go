@@ -60,7 +60,10 @@ func (c *cli) fix(ctx context.Context, d *desk, key domain.Key) error {
 	if err != nil {
 		return err
 	}
-	if is.Fix == nil && is.Park == nil && is.Pack.Approval == nil {
+	if is.Park != nil {
+		return parked(is)
+	}
+	if is.Fix == nil && is.Pack.Approval == nil {
 		if approved, err := c.askApproval(ctx, d, is); err != nil || !approved {
 			return err
 		}
@@ -130,7 +133,11 @@ func printOffer(w io.Writer, store *state.Store, is *reconcile.Issue) error {
 }
 
 func printProof(w io.Writer, proof domain.Proof) {
-	printQuoted(w, "the judge on "+proof.Base.Short(), proof.Before.Output)
+	if strings.TrimSpace(proof.Before.Output) == "" {
+		fmt.Fprintf(w, "\nThe judge prints nothing on %s.\n", proof.Base.Short())
+	} else {
+		printQuoted(w, "the judge on "+proof.Base.Short(), proof.Before.Output)
+	}
 	if before, after := proof.Before.Score, proof.After.Score; before != nil && after != nil {
 		fmt.Fprintf(w, "\nSelftest: it scores %g on the base, and %g with good.patch.\n", *before, *after)
 		return

@@ -63,6 +63,7 @@ func (c *cli) overrideCommand(verb reconcile.Verb, short, example string) (*cobr
 	}
 	if verb == reconcile.VerbUnpark || verb == reconcile.VerbRescope || verb == reconcile.VerbPark {
 		cmd.Flags().StringVar(&o.parkedFor, "parked-for", "", "in place of keys, every open issue parked for this `REASON`: a code from inbox, or a person's own words")
+		completeFlag(cmd, "parked-for", reconcile.Reasons())
 	}
 	return cmd, o
 }

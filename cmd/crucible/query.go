@@ -51,7 +51,9 @@ func (c *cli) query(cmd *cobra.Command, run func(ctx context.Context, q *inquiry
 	return cmd
 }
 
-func (q *inquiry) daemon() string { return cmp.Or(q.server, q.env("CRUCIBLE_SERVER")) }
+func (q *inquiry) daemon() string { return cmp.Or(q.server, q.env(serverEnv)) }
+
+const serverEnv = "CRUCIBLE_SERVER"
 
 // inquire opens the database afresh for each question, so that --follow sees one that is created later.
 func inquire[A, R any](ctx context.Context, q *inquiry, query view.Query[A, R], args A) (answer R, err error) {

@@ -60,6 +60,9 @@ func (c *cli) pursue(ctx context.Context, d *desk, key domain.Key, o reconcile.O
 	if err != nil {
 		err = errors.Join(err, d.unwish(ctx, key))
 	}
+	if err != nil && ctx.Err() != nil && d.own == nil {
+		err = fmt.Errorf("%w, but the running controller goes on with any turn under way: `crucible stop %s` ends it", err, key)
+	}
 	return is, err
 }
 
@@ -88,12 +91,16 @@ func (e *stuckError) Error() string {
 	return fmt.Sprintf("%s %s\n%s", e.key, e.text, strings.ReplaceAll(e.reason.WayOut(), "KEY", e.key.String()))
 }
 
+func parked(is *reconcile.Issue) error {
+	return &stuckError{is.Key, is.Park.Reason, "is parked: " + is.Park.String()}
+}
+
 // stuck returns a *stuckError unless the issue is moving, or about to. ours are all the issues
 // that this command has wished for.
 func (d *desk) stuck(r state.Reader, is *reconcile.Issue, ours ...domain.Key) error {
 	switch {
 	case is.Park != nil:
-		return &stuckError{is.Key, is.Park.Reason, "is parked: " + is.Park.String()}
+		return parked(is)
 	case is.Turn != nil, len(is.Outbox) > 0 && is.Retry.Deferrals == 0:
 		return nil
 	case is.Retry.NotBefore.After(time.Now()):

@@ -27,6 +27,8 @@ type Options struct {
 	Log                       *slog.Logger
 	Mode                      controller.Mode
 
+	// Focus is controller.Deps.Focus.
+	Focus []domain.Key
 	// Offline is for a controller that only records overrides, and so needs no credential.
 	Offline bool
 	// Listen and GatewayListen are the addresses of the fleet page, and of the gateway for pods.
@@ -76,7 +78,7 @@ func Open(ctx context.Context, opts Options) (_ *App, err error) {
 	}
 	a.closers = append(a.closers, a.runners)
 	shop := newWorkshop(opts, link, a.runners)
-	deps := controller.Deps{Mode: opts.Mode, Store: a.Store, Config: configRepo{a.source, link, opts.Profile}, Engine: shop, Connect: shop.connect, Log: opts.Log}
+	deps := controller.Deps{Mode: opts.Mode, Store: a.Store, Config: configRepo{a.source, link, opts.Profile}, Engine: shop, Connect: shop.connect, Log: opts.Log, Focus: opts.Focus}
 	if opts.Offline {
 		deps.Connect = func(*domain.Profile) (controller.Forge, controller.Publisher, error) { return nil, nil, nil }
 	}

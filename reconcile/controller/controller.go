@@ -174,6 +174,11 @@ func (c *Controller) reconcile(w work) error {
 // wakeAll enqueues everything that a new profile or a restart may concern.
 func (c *Controller) wakeAll() error {
 	if c.Mode == ByHand {
+		for _, key := range c.Focus {
+			c.focus[key] = true
+			c.queue.Add(issueKey(key))
+			c.queue.Add(admissionKey)
+		}
 		return nil
 	}
 	keys, err := state.Query(c.Store, state.Reader.LiveKeys)

@@ -31,6 +31,8 @@ type Deps struct {
 	// Connect returns the forge as a profile describes it, without any I/O. Its error rejects the profile.
 	Connect func(*domain.Profile) (Forge, Publisher, error)
 	Log     *slog.Logger
+	// Focus is for ByHand: the issues that its command wished for while another controller was answering.
+	Focus []domain.Key
 }
 
 // ConfigRepo is where the profile comes from, and where its manifests go.
