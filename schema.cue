@@ -287,7 +287,7 @@ import (
 
 #Deploy: {
 	// The namespace of the controller and its turns.
-	namespace!: #Namespace
+	namespace: #Namespace | *"crucible"
 	// The controller's image.
 	image!: #Image
 	// The config repo as the controller reaches it: `URL`, or `URL//FOLDER?ref=BRANCH`.

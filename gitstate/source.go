@@ -147,6 +147,16 @@ func (s *Source) Preview(ctx context.Context) (domain.Config, error) {
 	return s.load(revision, files, err)
 }
 
+// Uncommitted reports whether a checkout's working tree holds an edit to the profile that Current does not see.
+func (s *Source) Uncommitted(ctx context.Context) bool {
+	if local, ok := s.repo.(*checkout); !ok || local.branch != "" {
+		return false
+	}
+	committed, _ := s.Current(ctx) // an invalid profile has a revision too
+	edited, _ := s.Preview(ctx)
+	return committed.Revision != "" && edited.Revision != "" && committed.Revision != edited.Revision
+}
+
 // Current loads the profile that should be in force. An *InvalidError comes with a Config that has only its
 // Name and Revision. Any other error says that the source cannot be read, and comes with the Name alone.
 func (s *Source) Current(ctx context.Context) (domain.Config, error) {

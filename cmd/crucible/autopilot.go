@@ -50,6 +50,7 @@ It can be stopped or killed at any moment, and takes up where it was.`,
 			defer a.Close()
 			cfg := a.Controller.InForce()
 			opts.Log.Info("started", "profile", cfg.Name, "revision", cfg.Revision.Short(), "daily_usd", cfg.Profile.Caps.Daily.Decimal(), "state", opts.StateDir)
+			c.warnUncommitted(cmd.Context())
 			if a.Web != nil {
 				opts.Log.Info("serving the fleet page", "url", a.Web.URL())
 			}

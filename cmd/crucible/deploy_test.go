@@ -9,7 +9,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/crucible-dev/crucible/internal/testenv"
+	"github.com/crucible-dev/crucible/internal/view/viewtest"
 )
+
+func TestDeployRenderTakesItsOwnAdvice(t *testing.T) {
+	q := asking(t, nil)
+	require.Contains(t, q.fails("deploy", "render", "--controller"), "`deploy: {image: IMAGE, config_url: URL}`")
+	q.edit(viewtest.Profile + "deploy: {image: 'registry.example/crucible:1', config_url: 'https://git.example/config.git'}\n")
+	require.Contains(t, q.ok("deploy", "render", "--controller"), "namespace: crucible\n")
+}
 
 func TestDeployRender(t *testing.T) {
 	const example = "../../examples/gitops"

@@ -58,6 +58,9 @@ func (c *cli) atDesk(ctx context.Context, offline bool, do func(*desk) error) er
 			return err
 		}
 	}
+	if !offline {
+		c.warnUncommitted(ctx)
+	}
 	return do(d)
 }
 

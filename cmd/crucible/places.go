@@ -45,6 +45,13 @@ func (c *cli) source() (*gitstate.Source, error) {
 	return app.OpenSource(opts, nil)
 }
 
+// warnUncommitted keeps a cap that was lowered, but not committed, from passing for one in force.
+func (c *cli) warnUncommitted(ctx context.Context) {
+	if source, err := c.source(); err == nil && source.Uncommitted(ctx) {
+		c.logger(slog.LevelWarn).Warn("the profile has uncommitted edits, which are not in force: commit them, or see them with `crucible plan`")
+	}
+}
+
 // parseKey reads an issue as a person types it: a bare number will do if one repository is in force.
 func parseKey(store *state.Store, arg string) (domain.Key, error) {
 	cfg, err := state.Query(store, state.ConfigFact.Get)

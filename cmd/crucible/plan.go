@@ -83,6 +83,12 @@ func writePlan(s *screen.Screen, p view.Prospect) {
 	}
 	s.Table(waiting)
 	writeForecast(s, p.Forecast)
+	if len(p.Unlisted) > 0 {
+		s.Heading("Not counted: issues that `crucible triage` or the daemon has yet to list")
+	}
+	for _, repo := range p.Unlisted {
+		s.Say(2, screen.Yellow, string(repo))
+	}
 }
 
 func writeReview(s *screen.Screen, r *view.Review) {

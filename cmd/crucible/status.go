@@ -24,6 +24,7 @@ func (c *cli) statusCommand() *cobra.Command {
   crucible status --server http://localhost:8080`,
 	}, func(ctx context.Context, q *inquiry, _ []string) error {
 		const override = "CONTROLLER_PRESCOPE_GROUNDED"
+		q.warnUncommitted(ctx)
 		return respond(ctx, q, view.Status, struct{}{}, func(s *screen.Screen, sum view.Summary) {
 			if q.env(override) != "" && sum.Config.InForce && len(sum.Config.Overrides) == 0 {
 				sum.Config.Overrides = []string{override + " is set here, but was not when this profile took force"}

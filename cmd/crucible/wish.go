@@ -24,7 +24,10 @@ func (c *cli) byHand(ctx context.Context, arg string, do func(*desk, domain.Key)
 		// Trouble with another repository is not this issue's, and its own shows as a hold.
 		_, pollErr := c.triage(ctx, d)
 		if _, err := d.issue(key); errors.Is(err, domain.ErrNotFound) {
-			return errors.Join(fmt.Errorf("%s is not an open issue of a repository in the profile", key), pollErr)
+			if pollErr != nil {
+				return fmt.Errorf("%s is not among the issues that could be listed: %w", key, pollErr)
+			}
+			return fmt.Errorf("%s is not an open issue of a repository in the profile", key)
 		}
 		return do(d, key)
 	})

@@ -27,7 +27,7 @@ func checkRules(doc *schema.Document, p *domain.Profile) {
 	checkResources(doc, "runner.resources", p.Runner.Resources)
 	if p.Deploy == nil {
 		if p.Runner.Kind == domain.RunnerKubernetes && doc.Sound("deploy") {
-			doc.Fault("runner.kind", "kubernetes needs a deploy section, with namespace, image and config_url")
+			doc.Fault("runner.kind", "kubernetes needs a deploy section, with image and config_url")
 		}
 		return
 	}

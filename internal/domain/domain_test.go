@@ -22,6 +22,8 @@ func TestParseKey(t *testing.T) {
 		_, err := domain.ParseKey(s, "a/b", "c/d")
 		require.Error(t, err, s)
 	}
+	_, err := domain.ParseKey("7")
+	require.ErrorContains(t, err, "no profile is in force")
 }
 
 func TestMoneyIsExactInJSON(t *testing.T) {

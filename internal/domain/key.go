@@ -59,7 +59,10 @@ func ParseKey(s string, known ...Repo) (Key, error) {
 		return Key{}, fmt.Errorf("%q is not an issue: write OWNER/REPO#N, the issue's URL, or its number", s)
 	}
 	if repo == "" {
-		if len(known) != 1 {
+		if len(known) == 0 {
+			return Key{}, fmt.Errorf("%q names no repository, and no profile is in force to supply one: write OWNER/REPO#%d", s, n)
+		}
+		if len(known) > 1 {
 			return Key{}, fmt.Errorf("%q could be in any of %d repositories: write OWNER/REPO#%d", s, len(known), n)
 		}
 		return Key{known[0], n}, nil

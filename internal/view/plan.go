@@ -27,6 +27,7 @@ type Prospect struct {
 	Budget    reconcile.Budget `json:"budget"`
 	Picks     []reconcile.Pick `json:"picks"`
 	Waiting   []Waiting        `json:"waiting"`
+	Unlisted  []domain.Repo    `json:"unlisted"` // never polled, so their issues are in no pick or forecast
 	Forecast  Forecast         `json:"forecast"`
 	Review    *Review          `json:"review"` // null unless the preview differs from a profile in force
 }
@@ -63,14 +64,16 @@ func plan(s *snapshot, args PlanArgs) (Prospect, error) {
 	}
 	schedule, planErr := s.Plan(cfg.Profile, s.now)
 	forecast, forecastErr := s.forecast(cfg.Profile)
+	repos, reposErr := s.Repos()
+	unlisted := slices.DeleteFunc(cfg.Profile.RepoNames(), func(name domain.Repo) bool { return repos[name].Cursor != domain.PollCursor{} })
 	prospect := Prospect{
 		Profile: cfg.Name, Overrides: orEmpty(cfg.Overrides), Warnings: orEmpty(profile.Warnings(cfg.Profile)),
-		Budget: schedule.Budget, Picks: schedule.Picks, Waiting: waitingOf(schedule), Forecast: forecast,
+		Budget: schedule.Budget, Picks: schedule.Picks, Waiting: waitingOf(schedule), Unlisted: unlisted, Forecast: forecast,
 	}
 	if args.Preview != nil && current.State.InForce {
 		prospect.Review, err = s.review(current, args, schedule.Picks)
 	}
-	return prospect, errors.Join(planErr, forecastErr, err)
+	return prospect, errors.Join(planErr, forecastErr, reposErr, err)
 }
 
 func waitingOf(schedule reconcile.Schedule) []Waiting {

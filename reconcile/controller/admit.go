@@ -74,5 +74,8 @@ func (ch *change) noteBudgetSpent(s reconcile.Schedule) error {
 		return err
 	}
 	detail := fmt.Sprintf("%s of %s is spent, and the next turn does not fit; work resumes at %s", s.Budget.Spent, s.Budget.Daily, domain.NextDay(ch.now).Format(time.RFC3339))
+	if s.Budget.Daily == 0 {
+		detail = "caps.daily_usd is 0; work resumes when it is raised"
+	}
 	return ch.record(domain.Key{}, reconcile.Event{Kind: reconcile.EventBudget, Detail: detail})
 }

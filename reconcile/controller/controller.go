@@ -90,6 +90,9 @@ func (c *Controller) Start(ctx context.Context) (err error) {
 	if err := c.startConfig(); err != nil {
 		return err
 	}
+	if err := c.commit((*change).expireProbes); err != nil {
+		return err
+	}
 	return c.endStrayTurns()
 }
 

@@ -18,6 +18,20 @@ func (c *Controller) loadHolds() error {
 	return err
 }
 
+// expireProbes ends the last controller's backoffs, and keeps their strikes. A credential or a PATH
+// changes only with a restart, so what it found missing may be here now. GitHub's rate limit stands.
+func (ch *change) expireProbes() error {
+	for _, h := range *ch.c.holds.Load() {
+		if h.Reason != reconcile.WaitRateLimit && h.Until.After(ch.now) {
+			h.Until = ch.now
+			if err := ch.place(h, ""); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // hold returns the stored hold on a scope, whether or not it has expired.
 func (c *Controller) hold(scope reconcile.HoldScope) (reconcile.Hold, bool) {
 	h, found := (*c.holds.Load())[scope]
