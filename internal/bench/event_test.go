@@ -36,7 +36,7 @@ func BenchmarkEvents(b *testing.B) {
 		f := newFleet(b, fleetRepos)
 		pulls := f.offer(2)
 		f.fill(issues)
-		f.Run("triage")
+		f.triage(issues)
 		f.Set("cadence.reviews", "100ms")
 		f.Set("agent.command", strconv.Quote("while echo Go on. | /run/crucible/crucible "+demo.AgentCommand+"; do :; done"))
 		f.CommitConfig()

@@ -26,6 +26,8 @@ import (
 const (
 	fleetRepos   = 50
 	forgeLatency = 50 * time.Millisecond
+	// fillSpan is more than the age of the issues that fill makes, which must be news to any poll before it.
+	fillSpan = 48 * time.Hour
 )
 
 func atEachSize(b *testing.B, run func(b *testing.B, issues int)) {
@@ -44,6 +46,7 @@ type fleet struct {
 func newFleet(b *testing.B, repos int) *fleet {
 	f := &fleet{Rig: rig.New(b), b: b}
 	f.repos = []*fakehub.Repo{f.Repo}
+	f.Hub.Advance(-fillSpan)
 	for n := 1; n < repos; n++ {
 		repo, err := f.Hub.AddRepo(viewtest.RepoName(n), f.Script.Project())
 		require.NoError(b, err)
@@ -68,9 +71,24 @@ func (f *fleet) offer(n int) (pulls []fakehub.Pull) {
 // fill spreads issues over the repositories, and leaves no slot for a turn on them.
 func (f *fleet) fill(issues int) {
 	f.Set("caps.concurrent_ranks", "0", "caps.concurrent_turns", "0")
+	f.Hub.Advance(fillSpan)
 	for _, repo := range f.repos {
 		repo.Fill(issues / len(f.repos))
 	}
+}
+
+// triage lists what fill made.
+func (f *fleet) triage(issues int) {
+	f.Run("triage")
+	f.requireTracked(issues)
+}
+
+func (f *fleet) requireTracked(issues int) {
+	open := 0
+	for _, tracked := range read(f, state.Reader.Tracked) {
+		open += tracked.Open
+	}
+	require.GreaterOrEqual(f.b, open, issues)
 }
 
 // discard runs a command whose output nobody reads.

@@ -14,7 +14,6 @@ import (
 	"github.com/crucible-dev/crucible/internal/standin/fakehub"
 	"github.com/crucible-dev/crucible/internal/testenv"
 	"github.com/crucible-dev/crucible/internal/testenv/rig"
-	"github.com/crucible-dev/crucible/state"
 )
 
 // BenchmarkTriage has one repository too, where polling several at once cannot help.
@@ -29,7 +28,7 @@ func BenchmarkTriage(b *testing.B) {
 				var peak kibibyte
 				floor := timed(f.pageWithGH)
 				took := timed(func() { peak = peakMemory(b, f.Command(b.Context(), "triage"), 5*time.Millisecond) })
-				require.Equal(b, issues/repos, read(f, state.Reader.Tracked)[f.Repo.Name()].Open)
+				f.requireTracked(issues)
 				record(b, "", took, floor, 1.1)
 				if smallest == 0 {
 					smallest = peak
@@ -61,7 +60,7 @@ func BenchmarkIdle(b *testing.B) {
 		f.Set("cadence.discovery", cadence.String(), "cadence.reviews", cadence.String())
 		daemon := f.Start()
 		rig.Await(b, "the daemon", func() bool { return strings.Contains(daemon.Log(), "started") })
-		f.Run("triage")
+		f.triage(issues)
 		time.Sleep(3 * cadence) // the first look at a list of changes earns its ETag
 		f.Hub.ResetCounts()
 		time.Sleep(rounds * cadence)

@@ -42,7 +42,7 @@ func BenchmarkGateway(b *testing.B) {
 		f.Set("caps.concurrent_turns", "0")
 		f.Run("autopilot", "--once") // ranks the issue
 		f.fill(issues)
-		f.Run("triage")
+		f.triage(issues)
 		f.Set("agent.command", "sleep 600", "agent.base_url", provider.URL, "caps.concurrent_turns", "1", "caps.ground_usd", "1000", "caps.issue_usd", "5000")
 		address := freeAddress(b)
 		f.listen("--gateway-listen", address).await("turn=ground-")

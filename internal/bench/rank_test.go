@@ -27,7 +27,7 @@ func BenchmarkRank(b *testing.B) {
 				for n := 0; text == "commented" && n < calls+concurrency; n++ {
 					f.Hub.Thread(domain.Key{Repo: f.repos[n%fleetRepos].Name(), Number: 1 + n/fleetRepos}).Comment(fakehub.Stranger, "Here too.")
 				}
-				f.Run("triage")
+				f.triage(issues)
 				f.Hub.SetLatency(forgeLatency)
 				f.Script.Edit(func(_ domain.TurnKind, reply *fakemodel.Reply) { reply.Delay = latency })
 				f.Set("caps.concurrent_ranks", "") // the default
@@ -48,7 +48,7 @@ func BenchmarkRestart(b *testing.B) {
 	atEachSize(b, func(b *testing.B, issues int) {
 		f := newFleet(b, fleetRepos)
 		f.fill(issues)
-		f.Run("triage")
+		f.triage(issues)
 		f.Hub.SetLatency(forgeLatency)
 		f.Set("caps.concurrent_ranks", "")
 		var first atomic.Pointer[time.Time]
