@@ -213,7 +213,7 @@ func (w *world) ourPulls() (pulls []fakehub.Pull) {
 	return pulls
 }
 
-func (w *world) isFix(pull fakehub.Pull) bool { return w.git.branches[pull.Branch].fix == pull.Branch }
+func (w *world) isFix(pull fakehub.Pull) bool { return w.git.branches[pull.Branch].pack != pull.Branch }
 
 func (w *world) checkHub() {
 	branches, fixes := map[domain.Branch]bool{}, map[domain.Key]bool{}

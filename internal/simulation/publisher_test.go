@@ -109,6 +109,11 @@ func (b publisher) Propose(ctx context.Context, _ *domain.Profile, fix domain.Pr
 	w.lock(func() {
 		l = w.git.branches[branchOf("pack", fix.Offer)]
 		w.auditProposal(fix, l)
+		if fix.Onto == nil && l.fixedHead != "" && !w.git.pushed[head] {
+			// Another candidate has the name: a lost database's, say.
+			l.fix, l.fixedHead = l.fix+".2", ""
+			w.git.branches[l.fix] = l
+		}
 	})
 	if fix.Onto != nil {
 		if err := b.push(ctx, repo, l.fix, fix.Base, head, func() { l.fixedHead = head }); err != nil {
