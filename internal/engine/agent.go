@@ -59,6 +59,9 @@ func (t *task) agentJob(ctx context.Context, prepare func(*turn.Task) ([]string,
 }
 
 func (t *task) newAgentJob(ctx context.Context, prepare func(*turn.Task) ([]string, error)) (runner.Job, error) {
+	if err := t.requireAgent(ctx); err != nil {
+		return runner.Job{}, err
+	}
 	shown := t.spec
 	shown.Patch = nil
 	inside := turn.Task{Turn: &shown, Secrets: []domain.EnvName{turn.EnvToken}}

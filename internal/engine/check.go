@@ -38,10 +38,8 @@ func (e *Engine) CheckRepo(ctx context.Context, spec domain.TurnSpec) (err error
 	if err := t.starts(ctx, "git", "install git on the controller's PATH, or on Kubernetes in the runner's image"); err != nil {
 		return err
 	}
-	for _, program := range agent.Programs(spec.Agent) {
-		if err := t.starts(ctx, program, agent.Remedy(spec.Agent)); err != nil {
-			return err
-		}
+	if err := t.requireAgent(ctx); err != nil {
+		return err
 	}
 	w, err := t.workshop(ctx)
 	if err == nil {
@@ -62,12 +60,33 @@ func (e *Engine) CheckRepo(ctx context.Context, spec domain.TurnSpec) (err error
 	return err
 }
 
+// requireAgent tries the agent's program, until it has started once with a toolchain. A missing
+// one is no issue's failure, and only a Job in which no agent acts can be believed about that.
+func (t *task) requireAgent(ctx context.Context) error {
+	for _, program := range agent.Programs(t.spec.Agent) {
+		tried := toolchainProgram{t.spec.Recipe, program}
+		if _, works := t.working.Load(tried); works {
+			continue
+		}
+		if err := t.starts(ctx, program, agent.Remedy(t.spec.Agent)); err != nil {
+			return err
+		}
+		t.working.Store(tried, true)
+	}
+	return nil
+}
+
+type toolchainProgram struct {
+	recipe  domain.Digest
+	program string
+}
+
 func (t *task) starts(ctx context.Context, program, remedy string) error {
 	limit := t.spec.Deadlines.Judge
 	job := runner.Job{Step: runner.Step(program), Network: runner.None, Deadline: limit.Std(), Programs: agent.Programs(t.spec.Agent)}
 	e, err := t.shell(ctx, job, turn.Task{Shell: program + " --version"}, judge.Late(limit))
 	if err == nil && e.Failure != "" {
-		return fmt.Errorf("%s does not start in the sandbox: %s. It %s", program, remedy, e.Explain())
+		return &domain.WaitError{Obstacle: domain.RunnerDown, Err: fmt.Errorf("%s does not start in the sandbox: %s. It %s", program, remedy, e.Explain())}
 	}
 	return err
 }

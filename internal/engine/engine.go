@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"sync"
 
 	"github.com/google/renameio/v2"
 
@@ -32,9 +33,10 @@ type Options struct {
 
 // Engine runs turns, any number at once.
 type Engine struct {
-	opts   Options
-	turns  claims // by turn name
-	setups claims // by a setup's folder
+	working sync.Map // the toolchainPrograms that have been seen to start
+	opts    Options
+	turns   claims // by turn name
+	setups  claims // by a setup's folder
 }
 
 // New returns an engine. It touches nothing until it is used.

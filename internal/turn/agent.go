@@ -114,8 +114,6 @@ func (d *driver) ask(ctx context.Context, brief agent.Brief) (attempt, error) {
 		a.failure = "the agent " + timer.Error()
 	case err != nil:
 		return attempt{}, err
-	case status == 127 && spec.Agent.Kind != domain.AgentCommand:
-		a.failure = fmt.Sprintf("%s does not start in the sandbox: %s%s", spec.Agent.Kind, agent.Remedy(spec.Agent), judge.Quote(last.String()))
 	case status != 0 && d.relay.refused.Load():
 		a.failure = "the agent ran out of budget"
 	case status != 0:
