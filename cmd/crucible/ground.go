@@ -113,6 +113,9 @@ func (s *sweep) run(ctx context.Context) error {
 		err = errors.Join(err, s.desk.unwish(ctx, s.underWay...))
 	}
 	fmt.Fprintf(s.cli.errOut, "Grounded %d of %d issues for %s; %d are already implemented (`crucible inbox --markdown` lists them).\n", s.grounded, total, s.spent, s.stale)
+	if n := len(s.underWay); n > 0 && ctx.Err() != nil {
+		fmt.Fprintf(s.cli.errOut, "That leaves out the turns under way, which may cost %s more: `crucible ps` lists them.\n", order.Most*domain.Money(n))
+	}
 	if err == nil && len(todo) > 0 {
 		fmt.Fprintf(s.cli.errOut, "The next ground turn may cost %s, which does not fit in what is left of --max-usd. Run this again to go on.\n", order.Most)
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -36,7 +37,12 @@ func (c *cli) logsCommand() *cobra.Command {
 
 func (q *inquiry) followLog(ctx context.Context, first view.LogArgs) error {
 	ask := func(args view.LogArgs) (view.Log, error) { return inquire(ctx, q, view.Logs, args) }
-	last, err := view.FollowLog(first, ask, func() bool { return again(ctx) }, func(log view.Log) error {
+	warn := sync.OnceFunc(q.warnUnattended)
+	wait := func() bool {
+		warn()
+		return again(ctx)
+	}
+	last, err := view.FollowLog(first, ask, wait, func(log view.Log) error {
 		if q.json {
 			return printJSONLine(q.out, log)
 		}

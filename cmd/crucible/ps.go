@@ -27,6 +27,8 @@ func (c *cli) psCommand() *cobra.Command {
 			}
 			if s.Records(table); len(turns) == 0 {
 				q.aside("No turn is under way.")
+			} else {
+				q.warnUnattended()
 			}
 		})
 	})

@@ -55,6 +55,13 @@ func (q *inquiry) daemon() string { return cmp.Or(q.server, q.env(serverEnv)) }
 
 const serverEnv = "CRUCIBLE_SERVER"
 
+// warnUnattended is for an answer with live turns in it, whose rows outlast their controller.
+func (q *inquiry) warnUnattended() {
+	if dir, err := q.stateDir(); err == nil && q.daemon() == "" && !state.Attended(dir) {
+		q.aside("No controller is running: turns under way wait for `crucible autopilot`, or end with `crucible stop KEY`.")
+	}
+}
+
 // inquire opens the database afresh for each question, so that --follow sees one that is created later.
 func inquire[A, R any](ctx context.Context, q *inquiry, query view.Query[A, R], args A) (answer R, err error) {
 	if q.daemon() != "" {
