@@ -88,6 +88,33 @@ func (w Watched) applyTo(d *decider) {
 		d.watchFix(w.State)
 	case d.Fix == nil && d.Pack != nil && d.Pack.Offer != nil && d.Pack.Offer.Key == w.Pull:
 		d.watchOffer(w.State)
+	default:
+		return
+	}
+	d.hint(w)
+}
+
+// hint answers a command that we could not follow, since its writer will be waiting for it to take effect.
+func (d *decider) hint(w Watched) {
+	pull := d.Watched()
+	if pull == nil || pull.Key != w.Pull {
+		return
+	}
+	usage := "`/crucible approve`, alone on the first line, or `/crucible rescope` and your guidance"
+	known := []Command{CommandApprove, CommandRescope}
+	if d.Fix != nil {
+		usage, known = "`/crucible ready`, alone on the first line, or `/crucible revise` and your feedback", []Command{CommandReady, CommandRevise}
+	}
+	for _, r := range slices.Backward(w.State.Remarks) {
+		tried := strings.HasPrefix(strings.ToLower(strings.TrimSpace(r.Body)), "/crucible")
+		if !tried || r.Kind != domain.RemarkComment || !MayApprove(d.profile.Approval, r.By) {
+			continue
+		}
+		if command, _ := commandOf(r); !slices.Contains(known, command) && pull.Hinted != r.ID {
+			pull.Hinted = r.ID
+			d.tell(domain.Notice{ID: "hint-" + string(r.ID), Pull: pull.Key, Text: "Nothing was done. Here you can comment " + usage + "."})
+		}
+		return
 	}
 }
 

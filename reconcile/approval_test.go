@@ -84,3 +84,16 @@ func FuzzParseCommand(f *testing.F) {
 		}
 	})
 }
+
+func TestAMisspeltCommandIsAnsweredOnce(t *testing.T) {
+	w := replay(toOffer...)
+	w.decide(w.remark(stranger, domain.RemarkComment, "/crucible help"))
+	require.Empty(t, w.issue.Outbox)
+	w.decide(w.remark(maintainer, domain.RemarkComment, "/Crucible Approve please"))
+	require.Len(t, w.issue.Outbox, 1)
+	require.Contains(t, w.issue.Outbox[0].Text, "`/crucible approve`, alone")
+	w.do("notified")
+	w.do("watched")
+	w.do("/crucible approve")
+	require.Empty(t, w.issue.Outbox)
+}

@@ -132,6 +132,7 @@ type Pull struct {
 	domain.Pull
 	Phase  domain.PullPhase   `json:"phase"`
 	Cursor domain.WatchCursor `json:"cursor,omitempty"`
+	Hinted domain.RemarkID    `json:"hinted,omitempty"` // the last command that we said we could not follow
 }
 
 // Candidate is a run's patch on its way to a pull request.

@@ -36,6 +36,7 @@ type Override struct {
 	Actor  domain.Login `json:"actor"`
 	Reason string       `json:"reason,omitempty"` // park: why; rescope: the guidance
 	Wish   Wish         `json:"wish,omitempty"`   // empty takes a wish back
+	Halt   bool         `json:"halt,omitempty"`   // taking a wish back also ends its paid turn
 	// Most, if set, is all that a WishGround may spend, however many tries it takes.
 	Most domain.Money `json:"most,omitempty"`
 	// Digest is the pack that the approver was shown, or the start of its digest. Empty means the one on offer.
@@ -81,7 +82,11 @@ func (o Override) applyTo(d *decider) {
 
 // obey logs an override that changed something.
 func (d *decider) obey(o Override, text string) Answer {
-	d.note(EventOverride, o.Actor, "%s", strings.TrimSpace(string(o.Verb)+" "+string(o.Wish)+o.Reason))
+	order := strings.TrimSpace(string(o.Verb) + " " + o.Reason)
+	if o.Verb == VerbWish {
+		order = string(o.Wish) + ", by hand"
+	}
+	d.note(EventOverride, o.Actor, "%s", order)
 	return Answer{Text: text}
 }
 
@@ -202,7 +207,9 @@ func (d *decider) reverify(o Override) Answer {
 func (d *decider) wish(o Override) Answer {
 	switch {
 	case o.Wish == "":
-		d.Wish = ""
+		if d.Wish = ""; o.Halt {
+			d.stopTurn()
+		}
 		return Answer{Text: "is back in the queue"}
 	case d.Reached(o.Wish):
 		return Answer{Text: "was already there"}

@@ -49,7 +49,7 @@ func (c *cli) groundCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&all, "all", false, "sweep every open issue that has no grounded verdict")
+	cmd.Flags().BoolVar(&all, "all", false, "sweep every waiting issue that the label rules take and that has no grounded verdict")
 	cmd.Flags().StringVar(&maxUSD, "max-usd", "", "the most that the sweep may spend, within the profile's own caps")
 	cmd.MarkFlagsRequiredTogether("all", "max-usd")
 	return cmd

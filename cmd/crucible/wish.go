@@ -69,12 +69,19 @@ func (c *cli) pursue(ctx context.Context, d *desk, key domain.Key, o reconcile.O
 	return is, err
 }
 
-// unwish takes wishes back even after an interrupt, so that no daemon acts on them later.
+// unwish takes wishes back even after an interrupt, so that no daemon acts on them later. Turns
+// that are about to die with our own controller are ended first, which releases their reservations.
 func (d *desk) unwish(ctx context.Context, keys ...domain.Key) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	halt := ctx.Err() != nil && d.own != nil
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 20*time.Second)
 	defer cancel()
-	_, err := d.ask(ctx, reconcile.Override{Verb: reconcile.VerbWish}, keys...)
-	return err
+	if _, err := d.ask(ctx, reconcile.Override{Verb: reconcile.VerbWish, Halt: halt}, keys...); err != nil || !halt {
+		return err
+	}
+	return d.await(ctx, func() (bool, error) {
+		live, err := state.Query(d.Store, state.Reader.LiveTurns)
+		return !slices.ContainsFunc(live, func(t state.Turn) bool { return t.Kind.Paid() && slices.Contains(keys, t.Key) }), err
+	})
 }
 
 func (c *cli) narrate(e state.Event) {

@@ -71,7 +71,7 @@ func (ch *change) serve(request state.Request) (reconcile.Answer, error) {
 	}
 	d, err := ch.tell(request.Key, request.Override, nil)
 	if d.Issue == nil {
-		d.Answer = reconcile.Answer{Text: "is not tracked: `crucible triage` finds the open issues of the profile's repositories", Refused: true}
+		d.Answer = reconcile.Answer{Text: "is not a tracked issue: name the issue, not its pull request; `crucible triage` finds new ones", Refused: true}
 	}
 	return d.Answer, err
 }
