@@ -25,7 +25,7 @@ func (r Reader) Plan(p *domain.Profile, now time.Time, also ...domain.Key) (reco
 // liftedBy returns the parked issues as a daemon would leave them on taking up p's caps, which it
 // does before it picks anything.
 func (r Reader) liftedBy(p *domain.Profile, now time.Time) (lifted []*reconcile.Issue, err error) {
-	inForce, err := orZero(one[doc[domain.Caps]](r, `SELECT doc -> '$.profile.caps' FROM facts WHERE name = ?`, string(ConfigFact)))
+	inForce, err := orZero(one[doc[domain.Caps]](r, `SELECT doc -> '$.profile.caps' FROM facts WHERE name = ? AND EXISTS (SELECT 1 `+restingOnCap+`)`, string(ConfigFact)))
 	if err != nil || inForce.v == p.Caps {
 		return nil, err
 	}

@@ -74,7 +74,10 @@ func (ch *change) decide(old *reconcile.Issue, news reconcile.Observation, blobs
 	if err != nil {
 		return d, err
 	}
-	ch.replan = ch.replan || news != nil || len(d.Events) > 0
+	// A check that clears a turn frees nothing, and a pass now would keep the turn's first call from the ledger.
+	_, checked := news.(reconcile.Checked)
+	cleared := checked && d.Issue.Turn != nil
+	ch.replan = ch.replan || news != nil && !cleared || len(d.Events) > 0
 	if !ch.c.attends(key) {
 		return d, nil
 	}
