@@ -115,7 +115,8 @@ func (r Reader) Waits(p Period) ([]Wait, error) {
 	where := p.ofRepo()
 	rows, err := all[row](r, `SELECT to_status AS status, at, ending FROM (
 			SELECT from_status, to_status, at, lead(at, 1, 0) OVER (PARTITION BY repo, number ORDER BY seq) AS ending FROM events
-			WHERE (from_status IN ('awaiting-approval', 'pr-open') OR to_status IN ('awaiting-approval', 'pr-open') OR kind = 'approval') AND `+where.sql+`)
+			WHERE (from_status IN ('awaiting-approval', 'pr-open') OR to_status IN ('awaiting-approval', 'pr-open') OR kind = 'approval')
+			AND (repo, number) IN (SELECT repo, number FROM events INDEXED BY events_milestones WHERE to_status NOT IN ('', 'new', 'parked') AND `+where.sql+`))
 		WHERE (to_status = 'pr-open' OR to_status = 'awaiting-approval' AND from_status != 'running') AND at >= ?`, append(where.args, p.start())...)
 	return convert(rows, func(w row) Wait { return Wait{w.Status, w.At.time(), w.Ending.time()} }), err
 }

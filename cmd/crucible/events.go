@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -46,12 +48,26 @@ func (c *cli) eventsCommand() *cobra.Command {
 		if !q.json {
 			return q.readEvents(ctx, filter, false, q.writeEvent)
 		}
-		all := []state.Event{}
-		if err := q.readEvents(ctx, filter, false, func(e state.Event) error { all = append(all, e); return nil }); err != nil {
-			return err
-		}
-		return printJSON(q.out, all)
+		return q.printEventArray(ctx, filter)
 	})
+}
+
+// printEventArray writes what printJSON would, without holding the whole log in memory.
+func (q *inquiry) printEventArray(ctx context.Context, filter view.EventArgs) error {
+	out, before, end := bufio.NewWriter(q.out), "[", "[]\n"
+	err := q.readEvents(ctx, filter, false, func(e state.Event) error {
+		text, err := json.MarshalIndent(e, "  ", "  ")
+		if err == nil {
+			_, err = fmt.Fprintf(out, "%s\n  %s", before, text)
+		}
+		before, end = ",", "\n]\n"
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	fmt.Fprint(out, end)
+	return out.Flush()
 }
 
 func (q *inquiry) readEvents(ctx context.Context, filter view.EventArgs, follow bool, each func(state.Event) error) error {
