@@ -183,6 +183,7 @@ func (a *admission) admit(c candidate) {
 		a.runs--
 		if c.Fix == nil {
 			a.prs--
+			a.packs++ // it leaves the packs that await approval
 		}
 	default:
 		a.turns--

@@ -225,6 +225,7 @@ func (w *world) changeWeather() {
 		w.commitTo(widgets, fakehub.DefaultBranch)
 		w.weather.red = w.head(widgets)
 	case "archived":
+		w.archived = true
 		w.hub.Repo(widgets).SetArchived(true)
 	default:
 		w.hub.Repo(widgets).Rename("acme/renamed")
@@ -239,9 +240,20 @@ func (w *world) clearUp() {
 	v := &w.weather
 	w.stormy = false
 	v.hubDown, v.runnerDown, v.configDown, v.diskFull, v.providerStatus = false, false, false, false, 0
-	if w.hub.Repo(widgets).SetArchived(false); v.red == w.head(widgets) {
+	if w.unarchive(); v.red == w.head(widgets) {
 		w.commitTo(widgets, fakehub.DefaultBranch)
 	}
+}
+
+// unarchive excuses one failure for each issue: a write that has just been refused can no longer be explained.
+func (w *world) unarchive() {
+	if w.archived {
+		for _, thread := range w.issues {
+			w.faults[w.keyOf(thread)]++
+		}
+	}
+	w.archived = false
+	w.hub.Repo(widgets).SetArchived(false)
 }
 
 // bounce ends the controller from outside, and may bring it back in another mode, much later, or on a new database.

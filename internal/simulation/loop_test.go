@@ -130,6 +130,18 @@ func TestEightApprovalsNeverPassOpenPRs(t *testing.T) {
 	})
 }
 
+func TestARunFreesItsPacksSlotInTheSamePass(t *testing.T) {
+	tell(t, func(w *world) {
+		w.push(func(p *domain.Profile) { p.Caps.AwaitingApproval = 1 })
+		approved, _ := w.offered()
+		next := w.file(widgets, "It hangs")
+		w.settle()
+		w.command(approved, reconcile.VerbApprove)
+		w.reach(approved, reconcile.Running)
+		require.NotNil(t, w.issue(next).Turn)
+	})
+}
+
 func TestThirtyCyclesStopAtTheIssuesCap(t *testing.T) {
 	tell(t, func(w *world) {
 		limit := 4 * domain.Dollar

@@ -26,11 +26,7 @@ func (w *world) heal() {
 	w.downtime = func() time.Duration { return time.Second }
 	w.hub.Heal()
 	w.hub.SetLag(0)
-	for _, name := range []domain.Repo{widgets, gadgets} {
-		if repo := w.hub.Repo(name); repo != nil {
-			repo.SetArchived(false)
-		}
-	}
+	w.unarchive()
 	if w.config.invalid {
 		w.push(func(*domain.Profile) {})
 	}

@@ -210,6 +210,19 @@ func TestAnIssueThatHasGoneParks(t *testing.T) {
 	}
 }
 
+func TestAnIssueDeletedBeforeItsCommentsAreReadParks(t *testing.T) {
+	tell(t, func(w *world) {
+		key := w.file(widgets, "It crashes")
+		w.comment(key, fakehub.Stranger, "Me too.")
+		thread := w.hub.Thread(key)
+		w.gone[thread] = time.Now()
+		w.hub.Inject(fakehub.Fault{Path: "/comments", Before: thread.Delete})
+		w.start()
+		w.reach(key, reconcile.Parked)
+		require.Equal(t, reconcile.ParkClosed, w.issue(key).Park.Reason)
+	})
+}
+
 func TestARenamedRepositoryCarriesOn(t *testing.T) {
 	tell(t, func(w *world) {
 		key, offer := w.offered()

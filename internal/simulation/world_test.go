@@ -109,6 +109,7 @@ type world struct {
 	downtime  func() time.Duration
 	weather   weather
 	stormy    bool
+	archived  bool
 
 	// mu guards whatever two goroutines can reach between gates. Nobody blocks while holding it.
 	mu      sync.Mutex

@@ -135,7 +135,14 @@ func (e *errand) read(ctx context.Context) (reconcile.Read, error) {
 	if err != nil {
 		return reconcile.Read{}, err
 	}
-	return e.readComments(ctx, listing)
+	read, err := e.readComments(ctx, listing)
+	if err != nil && obstacle(err) == nil {
+		// It may have gone between the two requests, and then has no comments to refuse.
+		if listing, err = e.forge.Issue(ctx, e.is.Key); err == nil {
+			return e.readComments(ctx, listing)
+		}
+	}
+	return read, err
 }
 
 func (e *errand) readComments(ctx context.Context, listing domain.Listing) (read reconcile.Read, err error) {
@@ -153,7 +160,7 @@ func (e *errand) check(ctx context.Context) (checked reconcile.Checked, err erro
 	is := e.is
 	checked.Turn = is.Turn.Name
 	if is.Turn.Kind == domain.TurnRank {
-		if checked.Read, err = e.readForRank(ctx); errors.Is(err, domain.ErrNotFound) {
+		if checked.Read, err = e.readForRank(ctx); err != nil && obstacle(err) == nil {
 			if err = e.repoFault(ctx); err == nil {
 				checked.Read, err = e.read(ctx)
 			}
