@@ -52,11 +52,16 @@ func (l *launch) run(ctx context.Context, job runner.Job, log io.Writer) (runner
 	}
 	cmd.Stdout = io.MultiWriter(last, log)
 	cmd.Stderr = cmd.Stdout
-	if l.reports {
-		cmd.ExtraFiles = []*os.File{statusEnd}
-	}
 	// In its own group, a Ctrl-C meant for the controller cannot pass for the Job's failure.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if l.reports {
+		group, end, err := doomedGroup()
+		if err != nil {
+			return runner.Result{}, down(errors.Join(err, statusEnd.Close()))
+		}
+		defer end()
+		cmd.ExtraFiles, cmd.SysProcAttr.Pgid = []*os.File{statusEnd}, group
+	}
 	// The kernel closes the lifeline even when the controller is killed.
 	lifeline, err := cmd.StdinPipe()
 	if err == nil {
@@ -87,6 +92,24 @@ func (l *launch) run(ctx context.Context, job runner.Job, log io.Writer) (runner
 		return runner.Result{}, down(fmt.Errorf("the sandbox did not start: %s", bytes.TrimSpace(last.Bytes())))
 	}
 	return runner.Result{Ending: runner.Exited, Exit: exit.ExitCode()}, nil
+}
+
+// doomedGroup starts a process group that is killed at end, or when the controller dies. If bubblewrap dies
+// while it starts, --die-with-parent does not yet cover its child, which would wait for it for ever.
+func doomedGroup() (group int, end func(), err error) {
+	leader := exec.Command("/bin/sh", "-c", "read _; kill -s KILL 0")
+	leader.Env, leader.SysProcAttr = []string{}, &syscall.SysProcAttr{Setpgid: true}
+	lifeline, err := leader.StdinPipe()
+	if err == nil {
+		err = leader.Start()
+	}
+	if err != nil {
+		return 0, nil, err
+	}
+	return leader.Process.Pid, func() {
+		lifeline.Close()
+		_ = leader.Wait() // it kills itself too
+	}, nil
 }
 
 func down(err error) error { return &domain.WaitError{Obstacle: domain.RunnerDown, Err: err} }
