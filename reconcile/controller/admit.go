@@ -66,6 +66,10 @@ func (ch *change) noteBudgetSpent(s reconcile.Schedule) error {
 	if !stopped || len(s.Picks) > 0 || s.Budget.Reserved > 0 {
 		return nil
 	}
+	// A turn whose calls hold all of its cap reserves nothing, and may yet give most of it back.
+	if live, err := ch.LiveTurns(); err != nil || slices.ContainsFunc(live, func(t state.Turn) bool { return t.Kind.Paid() }) {
+		return err
+	}
 	today := domain.DayOf(ch.now)
 	if noted, err := state.BudgetSpentFact.Get(ch.Reader); err != nil || noted == today {
 		return err
