@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/crucible-dev/crucible/internal/demo"
 	"github.com/crucible-dev/crucible/internal/domain"
+	"github.com/crucible-dev/crucible/internal/standin/fakemodel"
 	"github.com/crucible-dev/crucible/internal/testenv/rig"
 	"github.com/crucible-dev/crucible/reconcile"
 	"github.com/crucible-dev/crucible/state"
@@ -88,12 +90,20 @@ func TestTwoHundredKills(t *testing.T) {
 	const inFlight = 3
 	stages := []string{"rank", "ground", "scope", "selftest", "after selftest", "run", "verify", "after verify"}
 	r, filed := uncappedRig(rig.New(t)), 0
+	// A call to the model is over too soon for chance alone to hit, so one in six waits for the kill.
+	var callOpen atomic.Bool
+	r.Script.Amend(func(call fakemodel.Request, _ *fakemodel.Reply) {
+		if rand.IntN(6) == 0 {
+			callOpen.Store(true)
+			<-call.Gone
+		}
+	})
 	var kills []time.Time
 	for len(kills) < 200 || len(stagesKilled(r.Record(), kills, stages)) < len(stages) {
 		require.Less(t, len(kills), 1000, "some stage is never reached")
 		// A life is measured in lines of log, so that a slow machine gets as far in it as a fast one.
 		d, lines := r.Start(), rand.IntN(12)
-		for idle := time.Now().Add(3 * time.Minute); strings.Count(d.Log(), "\n") < lines; time.Sleep(5 * time.Millisecond) {
+		for idle := time.Now().Add(3 * time.Minute); strings.Count(d.Log(), "\n") < lines && !callOpen.Swap(false); time.Sleep(10 * time.Millisecond) {
 			require.True(t, !d.Exited() && time.Now().Before(idle), "the loop has come to a stand")
 			if _, fixes := r.Approve(); filed-fixes < inFlight {
 				r.File(1)
@@ -106,6 +116,7 @@ func TestTwoHundredKills(t *testing.T) {
 		require.ErrorContains(t, d.Wait(), "killed")
 	}
 	r.AwaitNoProcess()
+	r.Script.Amend(nil)
 	d := r.Start()
 	finishIssues(r, filed)
 	d.Stop()
