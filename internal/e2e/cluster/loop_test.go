@@ -56,10 +56,11 @@ type loop struct {
 	profile   string
 	config    *fakehub.Repo
 	configURL string
-	volume    string      // the state volume, as the host sees it
-	laptop    *rig.Rig    // has the server's token, and nothing else
-	server    string      // a port-forward to the present controller
-	created   *createdLog // every Job so far
+	volume    string       // the state volume, as the host sees it
+	laptop    *rig.Rig     // has the server's token, and nothing else
+	server    string       // a port-forward to the present controller
+	remote    *view.Remote // the same, for polling without a process each time
+	created   *createdLog  // every Job so far
 }
 
 // deploy takes an empty namespace to a running controller. settings are as for rig.Set.
@@ -129,6 +130,9 @@ func (l *loop) awaitController(old string) {
 		return len(pods) == 1 && pods[0] != old && l.get("pod/"+pods[0], "{.status.containerStatuses[0].ready}") == "true"
 	})
 	l.server = l.Forward(l.profile)
+	var err error
+	l.remote, err = view.NewRemote(l.server, serverToken)
+	require.NoError(l.TB, err)
 }
 
 func (l *loop) controllerPod() string { return l.Pods(l.profile, workload.Controller)[0] }
@@ -155,13 +159,22 @@ func (l *loop) open(body string) domain.Key {
 	return l.Repo.OpenIssue(fakehub.Stranger, "add subtracts", body).Key()
 }
 
+// whileAdvancing is Until with fresh patience for each new Job, since a busy node takes long over a dozen.
+func (l *loop) whileAdvancing(what string, holds func() bool) {
+	l.TB.Helper()
+	for held := false; !held; {
+		jobs := len(l.created.all())
+		l.Until(what, func() bool { held = holds(); return held || len(l.created.all()) > jobs })
+	}
+}
+
 // await waits for an issue to reach a status, and fails at once if it parks instead.
 func (l *loop) await(key domain.Key, status reconcile.Status) view.Story {
 	l.TB.Helper()
-	l.Until(fmt.Sprintf("%s to be %s", key, status), func() bool {
-		return slices.ContainsFunc(ask[[]view.Row](l, "ls"), func(row view.Row) bool {
-			return row.Key == key && (row.Status == status || row.ParkedBy != nil)
-		})
+	l.whileAdvancing(fmt.Sprintf("%s to be %s", key, status), func() bool {
+		listing, err := view.List.Ask(l.TB.Context(), l.remote, state.IssueFilter{})
+		require.NoError(l.TB, err)
+		return slices.ContainsFunc(listing.Rows, func(row view.Row) bool { return row.Key == key && (row.Status == status || row.ParkedBy != nil) })
 	})
 	story := ask[view.Story](l, "show", key.String())
 	require.Equal(l.TB, status, story.Status, "%+v", story.Events)

@@ -168,5 +168,6 @@ func TestTheEndOfARotatedLogArrives(t *testing.T) {
 	})
 	r.Kubectl("exec", pod, "-c", "turn", "--", "touch", "/tmp/go")
 	requireEnded(t, c, runner.Exited, "")
-	require.True(t, strings.HasPrefix(c.text(), "ready\n1\n") && strings.HasSuffix(c.text(), "\nverdict\n"))
+	log := c.text()
+	require.True(t, strings.HasPrefix(log, "ready\n1\n") && strings.HasSuffix(log, "\nverdict\n"), "%.200q ... %q", log, log[max(0, len(log)-400):])
 }
