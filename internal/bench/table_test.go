@@ -55,6 +55,7 @@ func record[Q quantity](b *testing.B, what string, figure, floor Q, most target)
 	minute, _, _ := strings.Cut(string(load), " ")
 	name := strings.TrimSpace(strings.TrimPrefix(b.Name(), "Benchmark") + " " + what)
 	rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%.2f\t%s\t%s\t%s", name, figure, floor, ratio, goal, result, minute))
+	fmt.Println(rows[len(rows)-1]) // so that an interrupted run has not been for nothing
 }
 
 type (
