@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/crucible-dev/crucible/internal/domain"
 	"github.com/crucible-dev/crucible/internal/judge"
 	"github.com/crucible-dev/crucible/internal/runner"
 )
@@ -138,9 +139,11 @@ func (w *workspace) objection(ctx context.Context, guard judge.Guard, t tree) (s
 	return "", g.err
 }
 
+// diff is the patch from Base to t. Of one over the limit it keeps only enough to show that it is.
 func (w *workspace) diff(ctx context.Context, t tree) ([]byte, error) {
-	g := w.git(ctx)
-	return g.run("", "diff-tree", "-r", "--patch", "--binary", "--full-index", string(w.Base), string(t)), g.err
+	g, patch := w.git(ctx), &runner.Tail{Limit: domain.MaxPatchBytes + 1}
+	g.stream(patch, "", "diff-tree", "-r", "--patch", "--binary", "--full-index", string(w.Base), string(t))
+	return patch.Bytes(), g.err
 }
 
 // git runs a sequence of commands, and skips those after the first that fails.
@@ -153,23 +156,28 @@ type git struct {
 func (w *workspace) git(ctx context.Context) *git { return &git{ctx: ctx, w: w} }
 
 func (g *git) run(stdin string, args ...string) []byte {
-	if g.err != nil {
+	var out bytes.Buffer
+	if g.stream(&out, stdin, args...); g.err != nil {
 		return nil
+	}
+	return out.Bytes()
+}
+
+func (g *git) stream(out io.Writer, stdin string, args ...string) {
+	if g.err != nil {
+		return
 	}
 	cmd := exec.CommandContext(g.ctx, "git", args...)
 	cmd.Dir, cmd.Stdin = g.w.Dir, strings.NewReader(stdin)
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_DIR=" + g.w.GitDir, "GIT_WORK_TREE=" + g.w.Dir, "GIT_CONFIG_NOSYSTEM=1", "GIT_LITERAL_PATHSPECS=1"}
 	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
+	cmd.Stdout, cmd.Stderr = out, &stderr
+	if err := cmd.Run(); err != nil {
 		if g.ctx.Err() != nil {
 			err = context.Cause(g.ctx)
 		}
 		g.err = fmt.Errorf("git %s: %w%s", args[0], err, judge.Quote(stderr.String()))
-		return nil
 	}
-	return out
 }
 
 func (g *git) list(args ...string) []string {
