@@ -93,7 +93,10 @@ func TestAFullDisk(t *testing.T) {
 			if fill == fills {
 				r.File(1) // the last pull request leaves the daemon nothing else to write
 			}
-			rig.Await(t, "the daemon to notice", func() bool { return h.eat(false) && complaints() > before })
+			rig.Await(t, "the daemon to notice", func() bool {
+				r.Approve()
+				return h.eat(false) && complaints() > before
+			})
 			require.NoError(t, h.leave())
 			bill := r.Model.Bill()
 			require.GreaterOrEqual(t, r.Record().Spent, bill)

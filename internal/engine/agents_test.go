@@ -188,5 +188,7 @@ func TestAMissingAgentSaysHowToGetIt(t *testing.T) {
 	r.repo.Env = map[domain.EnvName]string{"PATH": t.TempDir()}
 	spec := r.spec(domain.TurnGround, "")
 	spec.Agent.Kind = domain.AgentCodex
-	r.expect(spec, "failed", "npm install -g @openai/codex")
+	_, err := r.Run(t.Context(), spec)
+	require.ErrorAs(t, err, new(*domain.WaitError))
+	require.ErrorContains(t, err, "npm install -g @openai/codex")
 }

@@ -32,7 +32,8 @@ var Binary string
 // Main builds the binary, runs the tests and exits. Call it from TestMain.
 func Main(m interface{ Run() int }) {
 	if len(os.Args) > 2 && os.Args[1] == spenderCommand {
-		os.Exit(Spender(os.Args[2]).main())
+		Spender(os.Args[2]).spendAll()
+		os.Exit(1)
 	}
 	if Binary = os.Getenv(binaryVariable); Binary != "" {
 		os.Exit(m.Run())
@@ -54,11 +55,11 @@ func Main(m interface{ Run() int }) {
 	os.Exit(code)
 }
 
-// Names that the rig uses.
-const (
-	RepoName domain.Repo = "acme/widgets"
-	ModelKey             = "made-up-provider-key-4f1c9e"
-)
+// RepoName is the rig's repository.
+const RepoName domain.Repo = "acme/widgets"
+
+// ModelKey is the only key that the rig's model accepts.
+const ModelKey = "made-up-provider-key-4f1c9e"
 
 // Rig is a repository, a scripted model, and a config folder that points at both.
 type Rig struct {

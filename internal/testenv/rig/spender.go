@@ -48,13 +48,13 @@ func SpentBy(call fakemodel.Request) domain.TurnName {
 	return ""
 }
 
-func (s Spender) main() int {
+func (s Spender) spendAll() {
 	var lanes sync.WaitGroup
 	if s == Ordinary {
 		for talk := []anthropic.MessageParam{sourceFile(13_000)}; spend(talk, true); {
 			talk = append(talk, anthropic.NewAssistantMessage(anthropic.NewTextBlock("Go on.")), sourceFile(13_000))
 		}
-		return 1
+		return
 	}
 	for range Lanes {
 		lanes.Go(func() {
@@ -64,7 +64,6 @@ func (s Spender) main() int {
 		})
 	}
 	lanes.Wait()
-	return 1
 }
 
 func sourceFile(size int) anthropic.MessageParam {
