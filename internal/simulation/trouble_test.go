@@ -172,6 +172,8 @@ func TestALostDatabaseAdoptsAndPauses(t *testing.T) {
 		w.hub.Thread(closed).Close()
 		w.review(offer, fakehub.Maintainer, fakehub.Approve)
 		fresh := w.file(widgets, "It hangs")
+		// The first search for our branches fails late, so the second comes with a list of changes.
+		w.hub.Inject(fakehub.Fault{Path: "/pulls?", Skip: 3, Status: http.StatusBadGateway})
 		w.start()
 		w.settle()
 		require.Equal(t, calls, w.model.Count())

@@ -69,7 +69,7 @@ type poll struct {
 	began  time.Time
 	sweep  bool
 
-	listed, claimants map[int]bool // by a sweep
+	listed, claimants map[int]bool // as open, by a sweep
 	info              *domain.RepoInfo
 	traces            []domain.Trace
 	bygone            []domain.Listing // the traces' issues that are no longer open
@@ -100,7 +100,7 @@ func (p *poll) list(ctx context.Context) error {
 	return p.forge.Poll(ctx, p.repo, p.stored.Cursor, p.sweep, func(page domain.Page) error {
 		blobs := state.Blobs{}
 		for _, listing := range page.Issues {
-			p.listed[listing.Key.Number] = true
+			p.listed[listing.Key.Number] = listing.State == domain.IssueOpen
 			blobs.AddText(reconcile.Listed{Listing: listing}.Text())
 		}
 		for _, claim := range page.Claims {
