@@ -40,15 +40,18 @@ func (w *world) countConsents() {
 		if w.isFix(pull) {
 			continue
 		}
-		c, objection := w.consentTo(w.git.branches[pull.Branch]), lastObjection(pull)
-		valid := pull.Phase == domain.PullMerged || c.commanded && objection <= c.outranked
+		l := w.git.branches[pull.Branch]
+		c, objection := w.consentTo(l), lastObjection(pull)
+		valid := pull.Phase == domain.PullMerged
 		for _, r := range pull.Reviews {
 			valid = valid || isWriter(r.By) && r.Vote == fakehub.Approve && r.ID > objection
 		}
 		for _, comment := range pull.Comments {
 			valid = valid || isWriter(comment.By) && comment.Body == "/crucible approve" && comment.ID > objection
 		}
-		if valid && !c.tampered && pull.Phase != domain.PullClosed {
+		// A command is about the stored pack, so a push that has been undone cannot have misled it.
+		commanded := c.commanded && objection <= c.outranked && pull.Head == l.packHead
+		if (valid && !c.tampered || commanded) && pull.Phase != domain.PullClosed {
 			c.lastValid = w.nextTick()
 		}
 	}
