@@ -112,9 +112,12 @@ func (s *sweep) run(ctx context.Context) error {
 	if len(s.underWay) > 0 {
 		err = errors.Join(err, s.desk.unwish(ctx, s.underWay...))
 	}
+	for _, key := range s.underWay {
+		err = errors.Join(err, s.book(key))
+	}
 	fmt.Fprintf(s.cli.errOut, "Grounded %d of %d issues for %s; %d are already implemented (`crucible inbox --markdown` lists them).\n", s.grounded, total, s.spent, s.stale)
-	if n := len(s.underWay); n > 0 && ctx.Err() != nil {
-		fmt.Fprintf(s.cli.errOut, "That leaves out the turns under way, which may cost %s more: `crucible ps` lists them.\n", order.Most*domain.Money(n))
+	if len(s.underWay) > 0 && s.desk.own == nil {
+		fmt.Fprintln(s.cli.errOut, "That counts at their caps the turns that the running controller goes on with: `crucible ps` lists them.")
 	}
 	if err == nil && len(todo) > 0 {
 		fmt.Fprintf(s.cli.errOut, "The next ground turn may cost %s, which does not fit in what is left of --max-usd. Run this again to go on.\n", order.Most)
@@ -159,7 +162,7 @@ func (s *sweep) book(key domain.Key) error {
 	for _, turn := range turns {
 		if (turn.Kind == domain.TurnGround || turn.Kind == domain.TurnRank) && !turn.StartedAt.Before(s.began) {
 			if s.spent += turn.Spent; turn.EndedAt.IsZero() {
-				s.spent += turn.Cap - turn.Spent // it was started again before we could take the wish back
+				s.spent += turn.Cap - turn.Spent // it may yet spend that
 			}
 		}
 	}
