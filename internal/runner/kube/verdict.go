@@ -54,7 +54,8 @@ func (s sight) verdict() (*runner.Result, error) {
 		return s.interruption(), nil
 	case s.queued():
 		return nil, nil
-	case !s.podGone && (s.pod.DeletionTimestamp != nil || podCondition(s.pod, corev1.DisruptionTarget) != nil):
+	// An eviction can erase the containers' statuses, so a pod that took its inputs may well have run.
+	case !s.podGone && (s.pod.DeletionTimestamp != nil || podCondition(s.pod, corev1.DisruptionTarget) != nil || s.claimed && s.pod.Status.Reason == "Evicted"):
 		if s.over() {
 			return s.interruption(), nil
 		}

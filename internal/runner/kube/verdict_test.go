@@ -24,6 +24,7 @@ func TestVerdict(t *testing.T) {
 	for name, tc := range map[string]struct {
 		pod, job string
 		waited   time.Duration
+		claimed  bool
 		want     string
 	}{
 		"a signal waits for its sender": {pod: `{status: {phase: Running, ` + ended(143, "Error") + `}}`, want: "under way"},
@@ -40,7 +41,8 @@ func TestVerdict(t *testing.T) {
 			pod: `{metadata: {deletionTimestamp: "2027-01-01T00:59:50Z"}, status: {phase: Failed, ` + ended(137, "Error") + `}}`,
 			job: `{status: {conditions: [{type: FailureTarget, status: "True", reason: DeadlineExceeded}]}}`, want: "timed-out",
 		},
-		"turned away by the node": {pod: `{status: {phase: Failed, reason: OutOfcpu}}`, want: "never: its node turned the pod away (OutOfcpu"},
+		"turned away by the node":              {pod: `{status: {phase: Failed, reason: OutOfcpu}}`, want: "never: its node turned the pod away (OutOfcpu"},
+		"an eviction that erased its statuses": {pod: `{status: {phase: Failed, reason: Evicted}}`, claimed: true, want: "killed 0 it used too much disk"},
 		"another architecture": {
 			pod:  `{status: {containerStatuses: [{name: turn, state: {terminated: {exitCode: 128, message: exec format error}}}]}}`,
 			want: "never: container turn of image failed (exec format error)",
@@ -55,7 +57,7 @@ func TestVerdict(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := sight{
 				pod: &corev1.Pod{}, job: &batchv1.Job{}, now: time.Date(2027, 1, 1, 1, 0, 0, 0, time.UTC),
-				waited: tc.waited, patience: 5 * time.Minute, deadline: time.Hour,
+				claimed: tc.claimed, waited: tc.waited, patience: 5 * time.Minute, deadline: time.Hour,
 			}
 			require.NoError(t, yaml.UnmarshalStrict([]byte(tc.pod), s.pod))
 			require.NoError(t, yaml.UnmarshalStrict([]byte(tc.job), s.job))
