@@ -83,7 +83,7 @@ func (m *Mirror) locate(repo domain.Repo) (*store, error) {
 		return nil, err
 	}
 	s := &store{Mirror: m, repo: repo, root: root}
-	return s, errors.Join(os.MkdirAll(s.path("leases"), 0o700), os.MkdirAll(s.path("tmp"), 0o700))
+	return s, os.MkdirAll(s.path("tmp"), 0o700)
 }
 
 // create makes the bare repository aside and renames it, so that it is whole or absent.
@@ -106,6 +106,7 @@ func (s *store) create(ctx context.Context) error {
 	if _, err := s.git("init", "--quiet", "--bare", "--template=").env("GIT_DIR=" + aside).run(ctx); err != nil {
 		return err
 	}
+	// Only here is leases/ made, under the lock: an older repository's would vouch for commits that this one lacks.
 	if err := errors.Join(os.RemoveAll(s.path("leases")), os.Mkdir(s.path("leases"), 0o700), touch(s.path(tidyStamp))); err != nil {
 		return err
 	}
