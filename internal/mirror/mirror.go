@@ -62,6 +62,10 @@ func with[T any](ctx context.Context, m *Mirror, repo domain.Repo, needs []domai
 		return result, err
 	}
 	defer unlock()
+	// Under the lock, since tidying replaces this folder.
+	if err := os.MkdirAll(s.path("tmp"), 0o700); err != nil {
+		return result, err
+	}
 	if err := s.create(ctx); err != nil {
 		return result, err
 	}
@@ -82,8 +86,7 @@ func (m *Mirror) locate(repo domain.Repo) (*store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &store{Mirror: m, repo: repo, root: root}
-	return s, os.MkdirAll(s.path("tmp"), 0o700)
+	return &store{Mirror: m, repo: repo, root: root}, os.MkdirAll(root, 0o700)
 }
 
 // create makes the bare repository aside and renames it, so that it is whole or absent.
