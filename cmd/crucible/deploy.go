@@ -42,11 +42,7 @@ the same bytes to rendered/PROFILE/.`,
 			if !controller {
 				return errors.New("nothing to render: pass --controller")
 			}
-			source, err := c.source()
-			if err != nil {
-				return err
-			}
-			config, err := source.Preview(cmd.Context())
+			config, err := c.preview(cmd.Context())
 			if err != nil {
 				return err
 			}

@@ -102,14 +102,7 @@ func (q *inquiry) aside(format string, args ...any) {
 const followEvery = 250 * time.Millisecond
 
 // again waits for the next look, and reports false when the user has had enough.
-func again(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(followEvery):
-		return true
-	}
-}
+func again(ctx context.Context) bool { return pause(ctx, followEvery) == nil }
 
 // completeKey offers the issues at the top of `ls`, narrowed to a repository once that is typed.
 func (q *inquiry) completeKey(cmd *cobra.Command, args []string, typed string) (keys []cobra.Completion, _ cobra.ShellCompDirective) {
